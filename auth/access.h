@@ -1,0 +1,135 @@
+/* auth/access.h: the one decision, for every transport, of who may connect, subscribe and speak.
+ * Arguments are borrowed for the call, and a verdict for its callback. */
+#ifndef CRIER_AUTH_ACCESS_H
+#define CRIER_AUTH_ACCESS_H
+
+#include "base/error.h"
+#include "base/string_list.h"
+
+enum hook_kind {
+    HOOK_CONNECT,
+    HOOK_SUBSCRIBE,
+    HOOK_CLIENT_EVENT,
+    HOOK_KIND_COUNT
+};
+
+/* An app's settings. Whoever fills it in owns its strings; one that is not set is NULL. */
+struct access_options {
+    char *app_id;
+    char *app_key;
+    struct string_list secrets; /* the first signs */
+    struct string_list public_channels;
+    struct string_list allowed_origins; /* empty: any */
+    char *jwt_secret;
+    char *jwt_key_file;
+    char *jwks_url;
+    char *jwt_audience;
+    char *jwt_issuer;
+    char *hooks[HOOK_KIND_COUNT]; /* a URL, exec:PATH or plugin:PATH */
+};
+
+/* Runs the hooks of all of a worker's apps. Threads start on demand. */
+struct hook_runner;
+struct hook_runner *hook_runner_new(size_t max_threads, uint64_t timeout_ms);
+/* Every access that uses it must have been freed. Does not wait for a stuck hook. */
+void hook_runner_free(struct hook_runner *runner);
+
+struct access;
+
+/* Copies `options` and loads the keys and plugins that they name. NULL on failure. */
+struct access *access_new(const struct access_options *options, struct hook_runner *runner,
+                          struct error *error);
+
+/* Takes new secrets and keys, or on failure keeps all the old ones. */
+bool access_reload(struct access *access, const struct access_options *options,
+                   struct error *error);
+
+/* Every check must have finished or been cancelled. */
+void access_free(struct access *access);
+
+/* Borrowed until the next reload. */
+const char *access_app_key(const struct access *access);
+const struct string_list *access_secrets(const struct access *access);
+
+/* What is known of a connection. An anonymous one that no hook will ask about has none (NULL),
+ * which every function here accepts. The connection owns it. */
+struct identity;
+/* The signed-in user, or SLICE_NONE. Borrowed. */
+struct slice identity_user_id(const struct identity *identity);
+/* JSON text, or SLICE_NONE. Borrowed. */
+struct slice identity_user_info(const struct identity *identity);
+/* When the connection's token expires, in milliseconds since the Unix epoch; 0 for never. */
+uint64_t identity_expiry_ms(const struct identity *identity);
+void identity_free(struct identity *identity);
+
+/* Each refusal is numbered as its HTTP status. */
+enum access_outcome {
+    ACCESS_ALLOWED = 0,
+    ACCESS_MALFORMED = 400,
+    ACCESS_UNAUTHENTICATED = 401,
+    ACCESS_FORBIDDEN = 403,
+    ACCESS_UNAVAILABLE = 503, /* a hook or the key set failed; trying again may work */
+};
+
+struct verdict {
+    enum access_outcome outcome;
+    const char *reason;     /* of a refusal; fit to show to the client */
+    struct slice user_id;   /* on a subscribe: who the client is there, if known */
+    struct slice user_info; /* JSON text, or SLICE_NONE */
+    struct slice data;      /* on a client event: the JSON value to relay */
+};
+
+typedef void verdict_fn(void *context, const struct verdict *verdict);
+
+/* Who is asking. `*identity` may be replaced, and must stay in place until the verdict. */
+struct access_client {
+    struct slice socket_id;
+    struct identity **identity;
+};
+
+struct access_handshake {
+    struct slice token; /* from the URL; else a Bearer header's is used */
+    /* A request header by its lower-case name, or SLICE_NONE; and the client's address. Both are
+     * borrowed until access_connect() returns, and are called only before then. */
+    struct slice (*header)(void *request, const char *name);
+    struct slice (*address)(void *request);
+    void *request;
+};
+
+struct access_subscribe {
+    struct slice channel;      /* a valid name */
+    struct slice auth;         /* a Pusher signature, or empty */
+    struct slice channel_data; /* the text that it signs, or SLICE_NONE */
+};
+
+struct access_event {
+    struct slice channel;
+    struct slice event;
+    struct slice data;    /* a JSON value */
+    struct slice user_id; /* the sender's on a presence channel, or SLICE_NONE */
+};
+
+/* Each of these three calls `done` before returning NULL, or else returns a pending check, which
+ * is valid until `done` is called or it is cancelled. */
+struct access_check;
+struct access_check *access_connect(struct access *access, const struct access_client *client,
+                                    const struct access_handshake *handshake, verdict_fn *done,
+                                    void *context);
+struct access_check *access_subscribe(struct access *access, const struct access_client *client,
+                                      const struct access_subscribe *request, verdict_fn *done,
+                                      void *context);
+struct access_check *access_client_event(struct access *access, const struct access_client *client,
+                                         const struct access_event *event, verdict_fn *done,
+                                         void *context);
+
+/* `done` will not be called. */
+void access_cancel(struct access_check *check);
+
+/* Checks a pusher:signin and records its user in the identity. It refuses a change of user. */
+bool access_sign_in(struct access *access, const struct access_client *client, struct slice auth,
+                    struct slice user_data, struct error *error);
+
+/* Whether a page at `origin` may send its cookies to the server that it reaches as `host`. */
+bool access_trusts_origin(const struct access *access, struct slice origin, struct slice host);
+
+#endif

@@ -1,0 +1,39 @@
+/* channels/history_rule.h: which channels keep their events, and how many. */
+#ifndef CRIER_CHANNELS_HISTORY_RULE_H
+#define CRIER_CHANNELS_HISTORY_RULE_H
+
+#include "base/slice.h"
+
+enum {
+    HISTORY_DEFAULT_EVENTS = 1000,
+    HISTORY_DEFAULT_AGE_MS = 600 * 1000,
+    HISTORY_DEFAULT_BYTES = 16 * 1024 * 1024,
+};
+
+struct history_rule {
+    char *glob;
+    uint64_t max_events;
+    uint64_t max_age_ms;
+    uint64_t max_bytes;
+    char *client_events; /* a glob over the names of client events to store; NULL for none */
+};
+
+/* Owns its rules and their strings. Zeroed, it is empty. */
+struct history_rules {
+    struct history_rule *items;
+    size_t count;
+};
+
+/* Copies `rule` and its strings. */
+void history_rules_add(struct history_rules *rules, const struct history_rule *rule);
+
+/* A cache channel is a history channel that keeps one event. These rules go after the user's. */
+void history_rules_add_cache(struct history_rules *rules);
+
+/* The first rule that matches, borrowed; NULL if none does or the channel is internal. */
+const struct history_rule *history_rules_match(const struct history_rules *rules,
+                                               struct slice channel);
+
+void history_rules_free(struct history_rules *rules);
+
+#endif

@@ -1,0 +1,67 @@
+/* server/settings/settings.h: every setting, read and checked. The struct owns all that it points
+ * to. A text that is not set is NULL. */
+#ifndef CRIER_SERVER_SETTINGS_SETTINGS_H
+#define CRIER_SERVER_SETTINGS_SETTINGS_H
+
+#include "auth/access.h"
+#include "base/log.h"
+#include "channels/history_rule.h"
+
+struct app_settings {
+    struct access_options access;
+    char *redis_prefix;
+    struct history_rules history; /* the user's rules, then the cache rules */
+    struct string_list webhooks;
+    bool client_events;
+    bool subscription_counts;
+};
+
+struct settings {
+    struct app_settings *apps;
+    size_t app_count;
+    bool demo; /* started as `crier demo` */
+
+    char *listen;
+    char *admin_listen;
+    char *irc_listen;
+    char *irc_name;
+    char *irc_password;
+    char *console_socket;
+    char *tls_cert;
+    char *tls_key;
+    char *base_path; /* NULL, or "/prefix" with no slash at its end */
+    struct string_list trusted_proxies;
+
+    char *redis;
+    char *redis_ca;
+    uint64_t workers;
+    uint64_t lease_time_ms;
+
+    uint64_t hook_threads;
+    uint64_t hook_timeout_ms;
+
+    uint64_t drain_delay_ms;
+    uint64_t drain_time_ms;
+    uint64_t leave_grace_ms;
+    uint64_t offline_grace_ms;
+    uint64_t heartbeat_ms;
+    uint64_t activity_timeout_ms;
+    uint64_t handshake_timeout_ms;
+    uint64_t poll_grace_ms;
+    uint64_t flush_delay_ms;
+
+    uint64_t max_connections; /* of each worker; 0 for what the file limit allows */
+    uint64_t max_subscriptions;
+    uint64_t max_event_bytes;
+    uint64_t max_backlog_bytes;
+    uint64_t max_worker_backlog_bytes;
+    uint64_t message_rate;      /* a second, of each connection; 0 for no limit */
+    uint64_t client_event_rate; /* the same */
+
+    enum log_level log_level;
+    enum log_format log_format;
+};
+
+void settings_free(struct settings *settings);
+
+#endif
