@@ -17,13 +17,16 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET libwebsockets libuv hiredis jansson openssl libcurl)
 
+include(cmake/embed.cmake)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.c channels/*.c auth/*.c server/*.c)
 list(FILTER sources EXCLUDE REGEX "server/main\\.c$")
 add_library(crier_core STATIC ${sources})
+add_dependencies(crier_core embedded)
 target_include_directories(crier_core PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(crier_core PUBLIC PkgConfig::LIBS Threads::Threads ${CMAKE_DL_LIBS} m)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/server/main.c)
+if(EXISTS ${PROJECT_SOURCE_DIR}/server/main.c AND EXISTS ${PROJECT_SOURCE_DIR}/server/worker.c)
   add_executable(crier server/main.c)
   target_link_libraries(crier PRIVATE crier_core)
 endif()
