@@ -1,0 +1,253 @@
+#include "channels/broker/memory/archive.h"
+
+#include "base/clock.h"
+#include "base/loop.h"
+#include "base/timer.h"
+
+enum {
+    MIN_RING_SLOTS = 4
+};
+
+struct stored_event {
+    struct list link; /* in the archive's events */
+    struct history *history;
+    uint64_t position, previous;
+    uint64_t expires_ms;
+    size_t len;
+    enum broker_origin origin;
+    char payload[];
+};
+
+struct history {
+    struct table_entry entry;
+    struct archive *archive;
+    const struct history_rule *rule;
+    uint64_t head;
+    struct stored_event **ring; /* `slots` is a power of two, or 0 */
+    size_t slots, oldest, count;
+    size_t payload_bytes;
+    size_t holds;
+    struct list idle_link;
+    struct timer expiry; /* of the oldest event, or else of the idle head */
+    char name[];
+};
+
+static struct stored_event **slot(const struct history *history, size_t index)
+{
+    return &history->ring[(history->oldest + index) & (history->slots - 1)];
+}
+
+/* The ring and, while there is one, the history itself count towards the archive's total. */
+static size_t upkeep(const struct history *history)
+{
+    if (!history->slots)
+        return 0;
+    return sizeof *history + table_key(&history->entry).len + history->slots * sizeof(void *);
+}
+
+static void resize_ring(struct history *history, size_t slots)
+{
+    struct stored_event **ring = slots ? xmalloc(slots * sizeof(void *)) : NULL;
+    for (size_t i = 0; ring && i < history->count; i++)
+        ring[i] = *slot(history, i);
+    free(history->ring);
+    history->archive->bytes -= upkeep(history);
+    history->ring = ring;
+    history->slots = slots;
+    history->oldest = 0;
+    history->archive->bytes += upkeep(history);
+}
+
+static void drop_oldest(struct history *history)
+{
+    struct stored_event *event = *slot(history, 0);
+    history->oldest++;
+    history->count--;
+    history->payload_bytes -= event->len;
+    history->archive->bytes -= sizeof *event + event->len;
+    list_remove(&event->link);
+    free(event);
+    if (history->count <= history->slots / 8)
+        resize_ring(history, history->count ? history->slots / 2 : 0);
+}
+
+static void drop_expired(struct history *history)
+{
+    while (history->count && (*slot(history, 0))->expires_ms <= loop_now_ms())
+        drop_oldest(history);
+}
+
+static void end_idleness(struct history *history)
+{
+    if (list_linked(&history->idle_link)) {
+        list_remove(&history->idle_link);
+        history->archive->idle_head_count--;
+        timer_stop(&history->expiry);
+    }
+}
+
+static void forget(struct history *history)
+{
+    while (history->count)
+        drop_oldest(history);
+    end_idleness(history);
+    timer_stop(&history->expiry);
+    table_remove(&history->archive->histories, &history->entry);
+    free(history);
+}
+
+static void forget_head(struct timer *timer)
+{
+    forget(container_of(timer, struct history, expiry));
+}
+
+static void expire_events(struct timer *timer);
+
+/* Arranges the history's next expiry. It may forget the stalest head, but never this one. */
+static void schedule(struct history *history)
+{
+    struct archive *archive = history->archive;
+    if (history->count) {
+        if (!timer_running(&history->expiry)) {
+            uint64_t due_ms = (*slot(history, 0))->expires_ms;
+            uint64_t now_ms = loop_now_ms();
+            timer_start(&history->expiry, due_ms > now_ms ? due_ms - now_ms : 0, expire_events);
+        }
+    } else if (!history->holds) {
+        if (archive->idle_head_count >= archive->limits.max_idle_heads)
+            forget(container_of(archive->idle_heads.next, struct history, idle_link));
+        list_append(&archive->idle_heads, &history->idle_link);
+        archive->idle_head_count++;
+        timer_start(&history->expiry, history->rule->max_age_ms + archive->limits.head_grace_ms,
+                    forget_head);
+    }
+}
+
+static void expire_events(struct timer *timer)
+{
+    struct history *history = container_of(timer, struct history, expiry);
+    drop_expired(history);
+    schedule(history);
+}
+
+void archive_init(struct archive *archive, const struct history_rules *rules,
+                  const struct archive_limits *limits)
+{
+    *archive = (struct archive){.limits = *limits, .rules = rules};
+    list_init(&archive->events);
+    list_init(&archive->idle_heads);
+}
+
+void archive_free(struct archive *archive)
+{
+    table_for_each(entry, &archive->histories)
+        forget(container_of(entry, struct history, entry));
+}
+
+struct history *archive_hold(struct archive *archive, struct slice channel)
+{
+    const struct history_rule *rule = history_rules_match(archive->rules, channel);
+    if (!rule)
+        return NULL;
+    struct table_entry *entry = table_find(&archive->histories, channel);
+    struct history *history;
+    if (entry) {
+        history = container_of(entry, struct history, entry);
+        end_idleness(history);
+    } else {
+        history = xmalloc(sizeof *history + channel.len);
+        *history = (struct history){.archive = archive, .rule = rule, .head = clock_wall_us()};
+        memcpy(history->name, channel.data, channel.len);
+        table_add(&archive->histories, &history->entry, (struct slice){history->name, channel.len});
+    }
+    history->holds++;
+    return history;
+}
+
+void history_release(struct history *history)
+{
+    if (history) {
+        history->holds--;
+        schedule(history);
+    }
+}
+
+uint64_t history_head(const struct history *history)
+{
+    return history ? history->head : 0;
+}
+
+static void enforce_total(struct archive *archive)
+{
+    while (archive->bytes > archive->limits.max_bytes) {
+        struct history *history =
+            container_of(archive->events.next, struct stored_event, link)->history;
+        drop_oldest(history);
+        schedule(history);
+    }
+}
+
+void history_append(struct history *history, struct broker_message *message)
+{
+    const struct history_rule *rule = history->rule;
+    uint64_t now_us = clock_wall_us();
+    message->previous = history->head;
+    message->position = history->head = now_us > history->head ? now_us : history->head + 1;
+
+    struct stored_event *event = xmalloc(sizeof *event + message->payload.len);
+    *event = (struct stored_event){.history = history,
+                                   .position = message->position,
+                                   .previous = message->previous,
+                                   .expires_ms = loop_now_ms() + rule->max_age_ms,
+                                   .len = message->payload.len,
+                                   .origin = message->origin};
+    if (event->len)
+        memcpy(event->payload, message->payload.data, event->len);
+    if (history->count == history->slots)
+        resize_ring(history, history->slots ? history->slots * 2 : MIN_RING_SLOTS);
+    *slot(history, history->count++) = event;
+    history->payload_bytes += event->len;
+    list_append(&history->archive->events, &event->link);
+    history->archive->bytes += sizeof *event + event->len;
+
+    while (history->count > rule->max_events || history->payload_bytes > rule->max_bytes)
+        drop_oldest(history);
+    schedule(history);
+    enforce_total(history->archive);
+}
+
+static size_t index_after(const struct history *history, uint64_t position)
+{
+    size_t low = 0;
+    for (size_t high = history->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if ((*slot(history, middle))->position > position)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+struct history_range history_select(struct history *history, const struct broker_query *query)
+{
+    drop_expired(history);
+    struct history_range range = {0};
+    if (query->since)
+        range.first = index_after(history, query->since);
+    else if (query->last && query->last < history->count)
+        range.first = history->count - query->last;
+    while (range.first + range.count < history->count && range.count < query->limit &&
+           range.payload_bytes < BROKER_PAGE_BYTES)
+        range.payload_bytes += (*slot(history, range.first + range.count++))->len;
+    return range;
+}
+
+struct broker_message history_at(const struct history *history, size_t index)
+{
+    const struct stored_event *event = *slot(history, index);
+    return (struct broker_message){.origin = event->origin,
+                                   .payload = {event->payload, event->len},
+                                   .position = event->position,
+                                   .previous = event->previous};
+}
