@@ -36,7 +36,8 @@ void hook_runner_free(struct hook_runner *runner);
 
 struct access;
 
-/* Copies `options` and loads the keys and plugins that they name. NULL on failure. */
+/* Copies `options` and loads the keys and plugins that they name. NULL on failure.
+ * The loop must be open. */
 struct access *access_new(const struct access_options *options, struct hook_runner *runner,
                           struct error *error);
 
@@ -50,6 +51,10 @@ void access_free(struct access *access);
 /* Borrowed until the next reload. */
 const char *access_app_key(const struct access *access);
 const struct string_list *access_secrets(const struct access *access);
+/* Borrowed for the access's life; it follows reloads. */
+const struct keyring *access_keyring(const struct access *access);
+/* The options in force, borrowed until the next reload. */
+const struct access_options *access_options(const struct access *access);
 
 /* What is known of a connection. An anonymous one that no hook will ask about has none (NULL),
  * which every function here accepts. The connection owns it. */

@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 
+#include <openssl/core_names.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
-#include <openssl/hmac.h>
 #include <openssl/rand.h>
+
+#include "base/alloc.h"
 
 void crypto_random(void *bytes, size_t len)
 {
@@ -20,11 +22,49 @@ uint32_t crypto_random_below(uint32_t bound)
     return (uint32_t)((uint64_t)value * bound >> 32);
 }
 
+struct hmac_key {
+    EVP_MAC_CTX *keyed;
+};
+
+struct hmac_key *hmac_key_new(struct slice secret)
+{
+    const OSSL_PARAM sha256[] = {OSSL_PARAM_utf8_string(OSSL_MAC_PARAM_DIGEST, "SHA256", 6),
+                                 OSSL_PARAM_END};
+    EVP_MAC *hmac = EVP_MAC_fetch(NULL, "HMAC", NULL);
+    struct hmac_key *key = xmalloc(sizeof *key);
+    key->keyed = hmac ? EVP_MAC_CTX_new(hmac) : NULL;
+    EVP_MAC_free(hmac);
+    const char *bytes = secret.data ? secret.data : "";
+    if (!key->keyed || !EVP_MAC_init(key->keyed, (const unsigned char *)bytes, secret.len, sha256))
+        abort();
+    return key;
+}
+
+void hmac_key_free(struct hmac_key *key)
+{
+    if (key)
+        EVP_MAC_CTX_free(key->keyed);
+    free(key);
+}
+
+void hmac_key_sign(const struct hmac_key *key, const struct slice *parts, size_t count,
+                   unsigned char digest[SHA256_BYTES])
+{
+    EVP_MAC_CTX *mac = EVP_MAC_CTX_dup(key->keyed);
+    bool ok = mac != NULL;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = EVP_MAC_update(mac, (const unsigned char *)parts[i].data, parts[i].len);
+    size_t len;
+    if (!ok || !EVP_MAC_final(mac, digest, &len, SHA256_BYTES))
+        abort();
+    EVP_MAC_CTX_free(mac);
+}
+
 void crypto_hmac_sha256(struct slice key, struct slice text, unsigned char digest[SHA256_BYTES])
 {
-    if (!HMAC(EVP_sha256(), key.data ? key.data : "", (int)key.len,
-              (const unsigned char *)text.data, text.len, digest, NULL))
-        abort();
+    struct hmac_key *prepared = hmac_key_new(key);
+    hmac_key_sign(prepared, &text, 1, digest);
+    hmac_key_free(prepared);
 }
 
 bool crypto_equal(struct slice a, struct slice b)

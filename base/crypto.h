@@ -14,6 +14,16 @@ void crypto_random(void *bytes, size_t len);
 /* A number below `bound`, for jitter. */
 uint32_t crypto_random_below(uint32_t bound);
 
+/* An HMAC-SHA256 key, prepared once: OpenSSL takes several times longer to look the algorithm up
+ * and key it than to sign a short text. The caller owns it; hmac_key_free() accepts NULL. */
+struct hmac_key;
+struct hmac_key *hmac_key_new(struct slice secret);
+void hmac_key_free(struct hmac_key *key);
+/* Signs `parts` as if they were joined. */
+void hmac_key_sign(const struct hmac_key *key, const struct slice *parts, size_t count,
+                   unsigned char digest[SHA256_BYTES]);
+
+/* For a key that is used once. */
 void crypto_hmac_sha256(struct slice key, struct slice text, unsigned char digest[SHA256_BYTES]);
 
 /* Takes the same time wherever equally long inputs differ. */
