@@ -1,0 +1,128 @@
+#include "channels/backlog.h"
+
+#include "base/alloc.h"
+
+struct backlog_piece {
+    struct backlog_piece *next;
+    struct batch *batch;
+    uint32_t first, end;
+};
+
+static size_t piece_count;
+
+/* Where several pieces are joined. It only ever holds one write. */
+static struct buffer joined;
+
+void backlog_push(struct backlog *backlog, struct batch *batch, uint32_t first, uint32_t end)
+{
+    if (first >= end)
+        return;
+    struct backlog_piece *piece = xmalloc(sizeof *piece);
+    *piece = (struct backlog_piece){piece, batch_ref(batch), first, end};
+    if (backlog->newest) {
+        piece->next = backlog->newest->next;
+        backlog->newest->next = piece;
+    }
+    backlog->newest = piece;
+    backlog->bytes += batch_span(batch, first, end) + sizeof *piece;
+    piece_count++;
+}
+
+/* The end of the run from `first` that stops after the message that crosses `max_bytes`. */
+static uint32_t end_within(const struct framed *framed, uint32_t first, uint32_t end,
+                           size_t max_bytes)
+{
+    size_t limit = framed->starts[first] + max_bytes;
+    if (framed->starts[end] <= limit)
+        return end;
+    for (uint32_t low = first + 1; low < end;) {
+        uint32_t middle = low + (end - low) / 2;
+        if (framed->starts[middle] > limit)
+            end = middle;
+        else
+            low = middle + 1;
+    }
+    return end;
+}
+
+static struct slice framed_run(const struct framed *framed, uint32_t first, uint32_t end)
+{
+    return (struct slice){framed->bytes.data + framed->starts[first],
+                          framed->starts[end] - framed->starts[first]};
+}
+
+/* Joins messages one at a time, for the callback's sake, and returns where it stopped. */
+static uint32_t join_with_positions(const struct gather *gather, const struct batch *batch,
+                                    const struct framed *framed, uint32_t first, uint32_t end)
+{
+    for (; first < end && joined.len <= gather->max_bytes; first++) {
+        uint64_t position = batch->entries[first].position;
+        if (position)
+            gather->before_position(gather->context, &joined, batch->channel_key, position);
+        buffer_add(&joined, framed_run(framed, first, first + 1));
+    }
+    return first;
+}
+
+size_t backlog_gather(const struct backlog *backlog, const struct gather *gather,
+                      struct slice *bytes)
+{
+    size_t count = 0;
+    joined.len = 0;
+    for (const struct backlog_piece *piece = backlog->newest; piece;) {
+        piece = piece->next;
+        const struct framed *framed = batch_framed(piece->batch, gather->framing);
+        uint32_t end = piece->end;
+        if (gather->max_messages && end - piece->first > gather->max_messages - count)
+            end = piece->first + (uint32_t)(gather->max_messages - count);
+
+        if (gather->before_position && piece->batch->channel_key) {
+            end = join_with_positions(gather, piece->batch, framed, piece->first, end);
+        } else {
+            end = end_within(framed, piece->first, end, gather->max_bytes - joined.len);
+            *bytes = framed_run(framed, piece->first, end);
+            /* The usual case needs no copy: one run is the whole write. */
+            if (!count && (piece == backlog->newest || bytes->len > gather->max_bytes))
+                return end - piece->first;
+            buffer_add(&joined, *bytes);
+        }
+        count += end - piece->first;
+        if (piece == backlog->newest || joined.len > gather->max_bytes ||
+            count == gather->max_messages)
+            break;
+    }
+    *bytes = buffer_slice(&joined);
+    return count;
+}
+
+void backlog_consume(struct backlog *backlog, size_t count)
+{
+    while (count && backlog->newest) {
+        struct backlog_piece *piece = backlog->newest->next;
+        uint32_t end =
+            count < piece->end - piece->first ? piece->first + (uint32_t)count : piece->end;
+        backlog->bytes -= batch_span(piece->batch, piece->first, end);
+        count -= end - piece->first;
+        piece->first = end;
+        if (end < piece->end)
+            return;
+        if (piece == backlog->newest)
+            backlog->newest = NULL;
+        else
+            backlog->newest->next = piece->next;
+        backlog->bytes -= sizeof *piece;
+        piece_count--;
+        batch_unref(piece->batch);
+        free(piece);
+    }
+}
+
+void backlog_clear(struct backlog *backlog)
+{
+    backlog_consume(backlog, SIZE_MAX);
+}
+
+size_t backlog_total_bytes(void)
+{
+    return batch_total_bytes() + piece_count * sizeof(struct backlog_piece);
+}

@@ -1,0 +1,44 @@
+/* channels/backlog.h: the messages that one subscriber has yet to be sent, held by reference.
+ * Zeroed, it is empty, and an empty one owns no memory. */
+#ifndef CRIER_CHANNELS_BACKLOG_H
+#define CRIER_CHANNELS_BACKLOG_H
+
+#include "channels/batch.h"
+
+struct backlog {
+    struct backlog_piece *newest; /* in a ring, so its `next` is the oldest */
+    size_t bytes;
+};
+
+static inline bool backlog_empty(const struct backlog *backlog)
+{
+    return !backlog->newest;
+}
+
+/* Queues the messages from `first` up to `end`, taking a reference of its own. */
+void backlog_push(struct backlog *backlog, struct batch *batch, uint32_t first, uint32_t end);
+
+/* How to read messages out of a backlog. */
+struct gather {
+    framing_fn *framing;
+    size_t max_bytes;    /* it stops after the message that crosses this */
+    size_t max_messages; /* 0 for no limit */
+    /* If set, called before each message that has a position. It may append to `out`. */
+    void (*before_position)(void *context, struct buffer *out, uint64_t channel_key,
+                            uint64_t position);
+    void *context;
+};
+
+/* Frames the oldest messages and returns how many, leaving them queued. `bytes` is borrowed until
+ * the next call or until they are consumed. */
+size_t backlog_gather(const struct backlog *backlog, const struct gather *gather,
+                      struct slice *bytes);
+
+/* Drops the oldest `count` messages. */
+void backlog_consume(struct backlog *backlog, size_t count);
+void backlog_clear(struct backlog *backlog);
+
+/* The memory that all backlogs hold, with the batches that they refer to. */
+size_t backlog_total_bytes(void);
+
+#endif

@@ -1,0 +1,120 @@
+#include "channels/channel.h"
+
+#include "channels/channel_name.h"
+#include "channels/fanout.h"
+#include "channels/presence.h"
+
+enum gap channel_encode(const struct channel *channel, struct batch *batch,
+                        const struct broker_message *message)
+{
+    struct slice name = channel_name(channel);
+    struct batch_entry entry = {.position = message->position,
+                                .is_break = message->origin == BROKER_BREAK};
+    struct event event;
+    enum gap gap = event_parse(&event, message, channel->hub->options.max_event_bytes);
+    if (gap) {
+        message_add_gap(&batch->text, gap, name, message->position);
+    } else {
+        message_add_event(&batch->text, &event, name, message->position);
+        entry.skip = event.skip;
+    }
+    batch_commit(batch, name, entry);
+    return gap;
+}
+
+void channel_publish(struct channel *channel, const struct broker_message *message)
+{
+    enum gap gap = channel_encode(channel, fanout_open_batch(channel), message);
+    if (gap) {
+        gap_report(gap, channel->hub->options.app_id, channel_name(channel));
+    } else {
+        channel->events++;
+        metric_add(METRIC_EVENTS_IN, 1);
+    }
+}
+
+static void add_gap(const struct channel *channel, struct batch *batch, enum gap gap,
+                    uint64_t position)
+{
+    message_add_gap(&batch->text, gap, channel_name(channel), position);
+    batch_commit(batch, channel_name(channel), (struct batch_entry){.position = position});
+    gap_report(gap, channel->hub->options.app_id, channel_name(channel));
+}
+
+static void add_notice(const struct channel *channel, struct batch *batch, const char *name,
+                       struct slice data, uint64_t position)
+{
+    struct slice label = channel_name(channel);
+    message_add(&batch->text, name, data, channel_is_internal(label) ? SLICE_NONE : label,
+                position);
+    batch_commit(batch, label, (struct batch_entry){.position = position});
+}
+
+void channel_publish_gap(struct channel *channel, enum gap gap, uint64_t position)
+{
+    add_gap(channel, fanout_open_batch(channel), gap, position);
+}
+
+void channel_publish_notice(struct channel *channel, const char *name, struct slice data)
+{
+    add_notice(channel, fanout_open_batch(channel), name, data, 0);
+}
+
+static void send_and_release(struct subscription *subscription, struct batch *batch)
+{
+    subscriber_push(subscription->subscriber, batch, 0, 1);
+    batch_unref(batch);
+}
+
+void subscription_send(struct subscription *subscription, const char *name, struct slice data,
+                       uint64_t position)
+{
+    struct batch *batch = batch_new();
+    add_notice(subscription->channel, batch, name, data, position);
+    send_and_release(subscription, batch);
+}
+
+void subscription_send_gap(struct subscription *subscription, enum gap gap, uint64_t position)
+{
+    struct batch *batch = batch_new();
+    add_gap(subscription->channel, batch, gap, position);
+    send_and_release(subscription, batch);
+}
+
+void subscription_count(const struct subscription *subscription, int change)
+{
+    struct channel *channel = subscription->channel;
+    if (subscription->is_unseen || channel_is_internal(channel_name(channel)))
+        return;
+    metric_add(METRIC_SUBSCRIPTIONS, change);
+    channel->subscriber_count += (uint32_t)change;
+    struct broker *broker = channel_broker(channel);
+    broker->ops->set_count(broker, channel->source, channel->subscriber_count);
+}
+
+static void send_success(struct subscription *subscription, uint64_t position)
+{
+    struct buffer members = {0};
+    if (channel_is_presence(channel_name(subscription->channel)))
+        presence_describe(subscription->channel, &members);
+    subscription_send(subscription, "pusher_internal:subscription_succeeded",
+                      members.len ? buffer_slice(&members) : SLICE("{}"), position);
+    buffer_free(&members);
+}
+
+void subscription_acknowledge(struct subscription *subscription, enum subscription_state state,
+                              uint64_t position)
+{
+    struct channel *channel = subscription->channel;
+    if (subscription->state < SUBSCRIPTION_REPLAYING && state != SUBSCRIPTION_SILENT) {
+        list_remove(&subscription->in_channel);
+        list_append(&channel->receivers, &subscription->in_channel);
+        subscription->first_unseen = channel->open ? channel->open->count : 0;
+        subscription_count(subscription, 1);
+    }
+    subscription->state = state;
+    if (!channel_is_internal(channel_name(channel)))
+        send_success(subscription, position);
+    struct subscriber *subscriber = subscription->subscriber;
+    subscriber->ops->subscribed(subscriber, channel_name(channel), position);
+}

@@ -1,0 +1,161 @@
+#include "channels/fanout.h"
+
+#include "base/clock.h"
+#include "base/loop.h"
+#include "channels/channel.h"
+#include "channels/replay.h"
+
+enum {
+    FULL_BATCH_BYTES = 1024 * 1024,
+    SLICE_US = 3000, /* of flushing, before the loop gets a turn */
+    WRITES_PER_CLOCK_READ = 8,
+};
+
+static struct list dirty = LIST_INITIALIZER(dirty);
+static struct task flush_task;
+static uv_timer_t rest_timer;
+static uint64_t rest_ms;
+static uint64_t started_us; /* of the flush under way, or 0 */
+
+static void wake(void)
+{
+    if (!uv_is_active((uv_handle_t *)&rest_timer))
+        task_defer(&flush_task);
+}
+
+static void queue_without(struct subscriber *subscriber, struct batch *batch, uint32_t first,
+                          bool without_stored)
+{
+    for (uint32_t i = first; i < batch->count; i++) {
+        const struct batch_entry *entry = &batch->entries[i];
+        if ((entry->skip && entry->skip == subscriber->socket_id) ||
+            (without_stored && entry->position)) {
+            subscriber_push(subscriber, batch, first, i);
+            first = i + 1;
+        }
+    }
+    subscriber_push(subscriber, batch, first, batch->count);
+}
+
+void fanout_queue(struct subscription *subscription, struct batch *batch, uint32_t first)
+{
+    if (batch->has_skips)
+        queue_without(subscription->subscriber, batch, first, false);
+    else
+        subscriber_push(subscription->subscriber, batch, first, batch->count);
+}
+
+/* Returns whether any receiver has other channels too. */
+static bool seal(struct channel *channel)
+{
+    struct batch *batch = channel->open;
+    channel->open = NULL;
+    list_remove(&channel->dirty);
+
+    bool shares_receivers = false;
+    int64_t deliveries = 0;
+    list_for_each(link, &channel->receivers) {
+        struct subscription *subscription = container_of(link, struct subscription, in_channel);
+        uint32_t first = subscription->first_unseen;
+        if (first)
+            subscription->first_unseen = 0;
+        if (subscription->state == SUBSCRIPTION_LIVE)
+            fanout_queue(subscription, batch, first);
+        else
+            queue_without(subscription->subscriber, batch, first, true);
+        deliveries += batch->count - first;
+        shares_receivers |= subscription->subscriber->channel_count > 1;
+    }
+    metric_add(METRIC_EVENTS_OUT, deliveries);
+    batch_unref(batch);
+    return shares_receivers;
+}
+
+void fanout_seal(struct channel *channel)
+{
+    if (channel->open)
+        seal(channel);
+}
+
+struct batch *fanout_open_batch(struct channel *channel)
+{
+    if (channel->open && channel->open->text.len >= FULL_BATCH_BYTES)
+        seal(channel);
+    if (!channel->open) {
+        channel->open = batch_new();
+        list_append(&dirty, &channel->dirty);
+        wake();
+    }
+    return channel->open;
+}
+
+/* A channel is sealed only when its turn comes, so that it carries all that arrived meanwhile.
+ * Where receivers have several channels, sealing them all lets one write serve them all. */
+static bool seal_next(void)
+{
+    if (list_empty(&dirty))
+        return false;
+    if (seal(container_of(dirty.next, struct channel, dirty)))
+        while (!list_empty(&dirty))
+            seal(container_of(dirty.next, struct channel, dirty));
+    return true;
+}
+
+/* False if there was nothing to do. */
+static bool flush_one(void)
+{
+    struct subscriber *subscriber;
+    while (!(subscriber = subscribers_next_ready()))
+        if (!seal_next())
+            return false;
+    if (subscriber_take_turn(subscriber) && subscriber->replay_count)
+        replay_continue(subscriber);
+    return true;
+}
+
+static void on_rested(uv_timer_t *timer)
+{
+    (void)timer;
+    task_defer(&flush_task);
+}
+
+static void flush(struct task *task)
+{
+    uint64_t now_us = clock_steady_us();
+    if (!started_us)
+        started_us = now_us;
+    size_t turns = 0;
+    bool has_more = true;
+    for (uint64_t deadline_us = now_us + SLICE_US; has_more && now_us < deadline_us;) {
+        for (int i = 0; i < WRITES_PER_CLOCK_READ && (has_more = flush_one()); i++)
+            turns++;
+        now_us = clock_steady_us();
+    }
+
+    /* Work that was queued along the way has deferred this task again, and has been seen to. */
+    task_cancel(task);
+    if (has_more) {
+        task_yield(task);
+    } else {
+        if (turns)
+            metric_observe(HISTOGRAM_FLUSH, now_us - started_us);
+        started_us = 0;
+    }
+    subscribers_enforce_total();
+    if (rest_ms && turns && !list_linked(&task->link))
+        uv_timer_start(&rest_timer, on_rested, rest_ms, 0);
+}
+
+void fanout_open(const struct fanout_options *options)
+{
+    subscribers_configure(options->caps, wake);
+    rest_ms = options->rest_ms;
+    flush_task.run = flush;
+    uv_timer_init(loop_uv(), &rest_timer);
+}
+
+void fanout_close(void)
+{
+    task_cancel(&flush_task);
+    uv_close((uv_handle_t *)&rest_timer, NULL);
+}

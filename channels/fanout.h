@@ -1,0 +1,32 @@
+/* channels/fanout.h: moves what was published to subscribers, in as few writes as can be.
+ *
+ * Publishing only appends to the channel's open batch. Just before the loop waits, each batch is
+ * sealed and queued for its receivers, and each of them is flushed in one write. The busier the
+ * worker, the more each write carries. */
+#ifndef CRIER_CHANNELS_FANOUT_H
+#define CRIER_CHANNELS_FANOUT_H
+
+#include "channels/subscriber.h"
+
+struct channel;
+struct subscription;
+
+struct fanout_options {
+    struct backlog_caps caps;
+    uint64_t rest_ms; /* between flushes */
+};
+
+/* Once for the worker, while the loop is open. */
+void fanout_open(const struct fanout_options *options);
+void fanout_close(void);
+
+/* The batch to append the channel's next message to. Borrowed until the next call. */
+struct batch *fanout_open_batch(struct channel *channel);
+
+/* Queues the channel's open batch for its receivers now. */
+void fanout_seal(struct channel *channel);
+
+/* Queues a batch from message `first` on, less those that are not for this subscriber. */
+void fanout_queue(struct subscription *subscription, struct batch *batch, uint32_t first);
+
+#endif

@@ -1,0 +1,129 @@
+#include "channels/feed.h"
+
+#include "channels/channel_name.h"
+#include "channels/counter.h"
+#include "channels/history.h"
+#include "channels/presence.h"
+#include "channels/replay.h"
+
+void feed_admit(struct subscription *subscription)
+{
+    struct channel *channel = subscription->channel;
+    if (!channel->is_ready || channel->is_behind)
+        return;
+    struct membership *membership = subscription->membership;
+    if (membership && !membership->seat) {
+        struct broker *broker = channel_broker(channel);
+        subscription->state = SUBSCRIPTION_JOINING;
+        membership->seat =
+            broker->ops->join(broker, channel->source, &membership->member->is, subscription);
+    } else if (membership && channel_is_online(channel_name(channel))) {
+        subscription_acknowledge(subscription, SUBSCRIPTION_SILENT, 0);
+    } else {
+        replay_start(subscription);
+    }
+}
+
+static void admit_waiting(struct channel *channel)
+{
+    list_for_each(link, &channel->others) {
+        struct subscription *subscription = container_of(link, struct subscription, in_channel);
+        if (subscription->state == SUBSCRIPTION_WAITING)
+            feed_admit(subscription);
+    }
+}
+
+static void on_joined(void *seat_owner)
+{
+    struct subscription *subscription = seat_owner;
+    subscription->state = SUBSCRIPTION_WAITING;
+    feed_admit(subscription);
+}
+
+/* Whether clients can send events here that its history would not bring back. */
+static bool has_unstored_client_events(const struct channel *channel)
+{
+    struct slice name = channel_name(channel);
+    if (!channel->hub->options.client_events ||
+        !(channel_is_private(name) || channel_is_presence(name)))
+        return false;
+    const struct broker *broker = channel_broker(channel);
+    const struct history_rule *rule = broker->ops->history_rule(broker, name);
+    return !rule || !rule->client_events;
+}
+
+static void on_ready(void *owner, const struct broker_snapshot *snapshot)
+{
+    struct channel *channel = owner;
+    bool was_interrupted = channel->was_ready && !channel->is_ready;
+    bool can_catch_up = channel->position && snapshot->head;
+    channel->is_ready = channel->was_ready = true;
+    channel->is_behind = false;
+
+    if (!can_catch_up)
+        channel->position = snapshot->head;
+    if (was_interrupted && !channel_is_internal(channel_name(channel)) &&
+        (!can_catch_up || has_unstored_client_events(channel)))
+        channel_publish_gap(channel, GAP_BROKER_LOST, can_catch_up ? 0 : channel->position);
+    presence_replace(channel, snapshot);
+
+    if (channel->position != snapshot->head)
+        history_catch_up(channel, admit_waiting);
+    history_resume(channel);
+    admit_waiting(channel);
+}
+
+static void on_interrupted(void *owner)
+{
+    struct channel *channel = owner;
+    channel->is_ready = false;
+}
+
+static void terminate_members(struct channel *channel)
+{
+    list_for_each(link, &channel->others) {
+        struct subscription *subscription = container_of(link, struct subscription, in_channel);
+        if (subscription->membership)
+            subscriber_evict(subscription->subscriber, SUBSCRIBER_TERMINATED);
+    }
+}
+
+static void on_message(void *owner, const struct broker_message *message)
+{
+    struct channel *channel = owner;
+    if (channel_is_online(channel_name(channel))) {
+        terminate_members(channel);
+    } else if (!message->position || !channel->position) {
+        channel_publish(channel, message);
+    } else if (!channel->is_behind && message->previous == channel->position) {
+        channel->position = message->position;
+        channel_publish(channel, message);
+    } else {
+        history_catch_up(channel, admit_waiting);
+    }
+}
+
+static void on_member_added(void *owner, const struct broker_member *member)
+{
+    presence_add(owner, member);
+}
+
+static void on_member_removed(void *owner, struct slice user_id)
+{
+    presence_remove(owner, user_id);
+}
+
+static void on_count(void *owner, uint64_t subscribers)
+{
+    counter_update(owner, subscribers);
+}
+
+const struct broker_listener feed_listener = {
+    .ready = on_ready,
+    .interrupted = on_interrupted,
+    .message = on_message,
+    .member_added = on_member_added,
+    .member_removed = on_member_removed,
+    .count = on_count,
+    .joined = on_joined,
+};

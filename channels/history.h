@@ -1,0 +1,37 @@
+/* channels/history.h: a channel's reads of its stored messages. Private to channels/.
+ *
+ * A channel has one read in flight at most, and keeps the latest pages for a moment, so a crowd
+ * that resumes together shares a few reads and one encoding. */
+#ifndef CRIER_CHANNELS_HISTORY_H
+#define CRIER_CHANNELS_HISTORY_H
+
+#include "channels/channel.h"
+
+/* Embedded in whoever waits for a page; list_remove() on `link` ends the wait. */
+struct history_reader {
+    struct list link;
+    uint64_t since;
+    uint64_t last; /* counts only while `since` is 0 */
+    /* Called after any read of the channel. `page` is set only if it answers this reader's own
+     * question; others look at the pages that are kept, and wait again if need be. */
+    void (*woken)(struct history_reader *reader, const struct broker_page *page);
+};
+
+void history_wait(struct channel *channel, struct history_reader *reader);
+
+/* A kept page and the index in it of the message that follows `position`, or NULL. Borrowed until
+ * the loop runs again. */
+struct batch *history_find(struct channel *channel, uint64_t position, uint32_t *index);
+
+/* All messages up to this position are known to be gone; 0 if nothing is known. */
+uint64_t history_floor(const struct channel *channel);
+
+/* Marks the channel as behind, and publishes what follows its position until it is not. */
+void history_catch_up(struct channel *channel, void (*caught_up)(struct channel *channel));
+
+/* Starts the reads that had to wait while the channel was not ready. */
+void history_resume(struct channel *channel);
+
+void history_free(struct channel *channel);
+
+#endif

@@ -1,0 +1,204 @@
+#include "channels/hub.h"
+
+#include <assert.h>
+
+#include "channels/channel_name.h"
+#include "channels/counter.h"
+#include "channels/fanout.h"
+#include "channels/feed.h"
+#include "channels/history.h"
+#include "channels/presence.h"
+#include "channels/replay.h"
+
+struct hub *hub_new(const struct hub_options *options)
+{
+    struct hub *hub = xmalloc(sizeof *hub);
+    *hub = (struct hub){.options = *options};
+    return hub;
+}
+
+void hub_free(struct hub *hub)
+{
+    assert(!hub || !hub->channels.first);
+    free(hub);
+}
+
+static struct channel *find_channel(const struct hub *hub, struct slice name)
+{
+    struct table_entry *entry = table_find(&hub->channels, name);
+    return entry ? container_of(entry, struct channel, entry) : NULL;
+}
+
+static struct channel *open_channel(struct hub *hub, struct slice name)
+{
+    struct channel *channel = xmalloc(sizeof *channel + name.len);
+    *channel = (struct channel){.hub = hub};
+    memcpy(channel->name, name.data, name.len);
+    name.data = channel->name;
+    list_init(&channel->receivers);
+    list_init(&channel->others);
+    table_add(&hub->channels, &channel->entry, name);
+    struct broker *broker = hub->options.broker;
+    channel->source = broker->ops->subscribe(broker, name, &feed_listener, channel);
+    metric_add(METRIC_CHANNELS, !channel_is_internal(name));
+    return channel;
+}
+
+static void close_channel(struct channel *channel)
+{
+    struct broker *broker = channel_broker(channel);
+    broker->ops->unsubscribe(broker, channel->source);
+    metric_add(METRIC_CHANNELS, -!channel_is_internal(channel_name(channel)));
+    fanout_seal(channel);
+    history_free(channel);
+    counter_free(channel);
+    presence_free(channel);
+    table_remove(&channel->hub->channels, &channel->entry);
+    free(channel);
+}
+
+static struct subscription *find_subscription(const struct subscriber *subscriber,
+                                              const struct channel *channel)
+{
+    if (!channel)
+        return NULL;
+    list_for_each(link, &subscriber->subscriptions) {
+        struct subscription *subscription = container_of(link, struct subscription, in_subscriber);
+        if (subscription->channel == channel)
+            return subscription;
+    }
+    return NULL;
+}
+
+static bool is_acknowledged(const struct subscription *subscription)
+{
+    return subscription->state >= SUBSCRIPTION_REPLAYING;
+}
+
+void hub_subscribe(struct hub *hub, struct subscriber *subscriber,
+                   const struct hub_request *request)
+{
+    struct channel *channel = find_channel(hub, request->channel);
+    struct subscription *subscription = find_subscription(subscriber, channel);
+    if (subscription) {
+        fanout_seal(channel);
+        if (is_acknowledged(subscription))
+            subscription_acknowledge(subscription, subscription->state,
+                                     replay_position(subscription));
+        return;
+    }
+
+    subscription = xmalloc(sizeof *subscription);
+    *subscription = (struct subscription){
+        .subscriber = subscriber,
+        .channel = channel ? channel : open_channel(hub, request->channel),
+        .is_resumed = request->resumed,
+        .is_unseen = request->unseen,
+    };
+    list_append(&subscription->channel->others, &subscription->in_channel);
+    list_append(&subscriber->subscriptions, &subscription->in_subscriber);
+    subscriber->channel_count += !channel_is_internal(request->channel);
+    if (request->member) {
+        subscription->membership = xmalloc(sizeof *subscription->membership);
+        *subscription->membership = (struct membership){.member = member_copy(request->member)};
+    }
+    replay_prepare(subscription, request->since, request->last);
+    feed_admit(subscription);
+}
+
+static void end_subscription(struct subscription *subscription)
+{
+    struct channel *channel = subscription->channel;
+    struct membership *membership = subscription->membership;
+    if (membership) {
+        struct broker *broker = channel_broker(channel);
+        if (membership->seat)
+            broker->ops->leave(broker, membership->seat);
+        free(membership->member);
+        free(membership);
+    }
+    if (is_acknowledged(subscription))
+        subscription_count(subscription, -1);
+    subscription->subscriber->channel_count -= !channel_is_internal(channel_name(channel));
+    replay_free(subscription);
+    list_remove(&subscription->in_channel);
+    list_remove(&subscription->in_subscriber);
+    free(subscription);
+    if (list_empty(&channel->receivers) && list_empty(&channel->others))
+        close_channel(channel);
+}
+
+void hub_unsubscribe(struct hub *hub, struct subscriber *subscriber, struct slice channel)
+{
+    struct subscription *subscription = find_subscription(subscriber, find_channel(hub, channel));
+    if (subscription)
+        end_subscription(subscription);
+}
+
+void hub_leave_all(struct subscriber *subscriber, bool collect)
+{
+    for (struct list *link; (link = list_pop(&subscriber->subscriptions));) {
+        struct subscription *subscription = container_of(link, struct subscription, in_subscriber);
+        if (collect)
+            fanout_seal(subscription->channel);
+        end_subscription(subscription);
+    }
+}
+
+bool hub_is_subscribed(const struct hub *hub, const struct subscriber *subscriber,
+                       struct slice channel, struct slice *user_id)
+{
+    const struct subscription *found = find_subscription(subscriber, find_channel(hub, channel));
+    if (user_id)
+        *user_id = found && found->membership ? found->membership->member->is.user_id : SLICE_NONE;
+    return found && is_acknowledged(found);
+}
+
+void hub_terminate_user(struct hub *hub, struct slice user_id, broker_published_fn *done,
+                        void *context)
+{
+    struct buffer channel = {0};
+    buffer_add(&channel, SLICE(ONLINE_CHANNEL_PREFIX));
+    buffer_add(&channel, user_id);
+    struct broker_publication order = {.channel = buffer_slice(&channel),
+                                       .payload = SLICE("terminate")};
+    hub->options.broker->ops->publish(hub->options.broker, &order, 1, SLICE_NONE, done, context);
+    buffer_free(&channel);
+}
+
+static void show_channel(const struct channel *channel, hub_channel_fn *visit, void *context)
+{
+    if (!channel_is_internal(channel_name(channel)))
+        visit(context, &(struct hub_channel_view){.name = channel_name(channel),
+                                                  .subscribers = channel->subscriber_count,
+                                                  .members = table_count(&channel->members),
+                                                  .events = channel->events,
+                                                  .has_history = channel->position != 0});
+}
+
+void hub_each_channel(const struct hub *hub, hub_channel_fn *visit, void *context)
+{
+    table_for_each(entry, &hub->channels)
+        show_channel(container_of(entry, struct channel, entry), visit, context);
+}
+
+void hub_each_subscription(const struct subscriber *subscriber, hub_channel_fn *visit,
+                           void *context)
+{
+    list_for_each(link, &subscriber->subscriptions)
+        show_channel(container_of(link, struct subscription, in_subscriber)->channel, visit,
+                     context);
+}
+
+size_t hub_each_member(const struct hub *hub, struct slice channel,
+                       void (*visit)(void *context, const struct broker_member *member),
+                       void *context)
+{
+    const struct channel *found = find_channel(hub, channel);
+    if (!found)
+        return 0;
+    if (visit)
+        table_for_each(entry, &found->members)
+            visit(context, &container_of(entry, struct member, entry)->is);
+    return table_count(&found->members);
+}

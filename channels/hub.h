@@ -1,0 +1,77 @@
+/* channels/hub.h: one app's channels on this worker, and who subscribes to them.
+ * Arguments are borrowed for the call. */
+#ifndef CRIER_CHANNELS_HUB_H
+#define CRIER_CHANNELS_HUB_H
+
+#include "channels/broker/broker.h"
+#include "channels/subscriber.h"
+
+/* Copied, but what it points to is borrowed for the hub's life. */
+struct hub_options {
+    const char *app_id;
+    struct broker *broker;
+    size_t max_event_bytes;
+    bool client_events;
+    /* A client found a cache channel empty. May be NULL. */
+    void (*cache_missed)(void *context, struct slice channel);
+    void *context;
+};
+
+struct hub;
+struct hub *hub_new(const struct hub_options *options);
+/* Every subscriber must have left. Accepts NULL. */
+void hub_free(struct hub *hub);
+
+struct hub_request {
+    struct slice channel;               /* a valid name, or an internal one */
+    const struct broker_member *member; /* who joins its member list, or NULL */
+    uint64_t since;                     /* replay what follows this position */
+    uint64_t last;                      /* or this many events */
+    bool resumed;                       /* the client was here before: replay or send a gap */
+    bool unseen;                        /* an operator's look: not counted as a subscriber */
+};
+
+/* Queues subscription_succeeded and calls `subscribed` once the subscription is live, which may be
+ * at once. A repeat is only acknowledged again.
+ * On a channel_is_online() name nothing is acknowledged: a member gets no messages and can be
+ * terminated, and anyone else gets watchlist events. */
+void hub_subscribe(struct hub *hub, struct subscriber *subscriber,
+                   const struct hub_request *request);
+
+/* Does nothing if there is no such subscription. */
+void hub_unsubscribe(struct hub *hub, struct subscriber *subscriber, struct slice channel);
+
+/* Ends every subscription. With `collect`, what was published before is queued first. */
+void hub_leave_all(struct subscriber *subscriber, bool collect);
+
+/* Whether the subscription is live. `user_id`, unless NULL, gets the member's id or SLICE_NONE,
+ * borrowed while the subscription lasts. */
+bool hub_is_subscribed(const struct hub *hub, const struct subscriber *subscriber,
+                       struct slice channel, struct slice *user_id);
+
+/* Ends the user's connections on every worker. */
+void hub_terminate_user(struct hub *hub, struct slice user_id, broker_published_fn *done,
+                        void *context);
+
+/* A channel that has subscribers on this worker. Borrowed for the callback. */
+struct hub_channel_view {
+    struct slice name;
+    uint64_t subscribers; /* on this worker */
+    uint64_t members;     /* in the cluster */
+    uint64_t events;      /* since it gained its first subscriber here */
+    bool has_history;
+};
+
+/* None of these callbacks may subscribe or unsubscribe. Internal channels are left out of lists. */
+typedef void hub_channel_fn(void *context, const struct hub_channel_view *channel);
+void hub_each_channel(const struct hub *hub, hub_channel_fn *visit, void *context);
+void hub_each_subscription(const struct subscriber *subscriber, hub_channel_fn *visit,
+                           void *context);
+
+/* The cluster's members, known only while the channel has a subscriber here. `visit` may be NULL;
+ * it returns their number. */
+size_t hub_each_member(const struct hub *hub, struct slice channel,
+                       void (*visit)(void *context, const struct broker_member *member),
+                       void *context);
+
+#endif

@@ -1,0 +1,169 @@
+#include "channels/replay.h"
+
+#include "channels/channel_name.h"
+#include "channels/fanout.h"
+#include "channels/history.h"
+
+enum {
+    ROOM_FOR_PAGE_BYTES = 64 * 1024
+};
+
+struct replay {
+    struct history_reader reader; /* its `since` is how far the replay has come */
+    struct subscription *subscription;
+    bool must_lead_with_gap; /* if its first page turns out to have a break */
+};
+
+static void on_woken(struct history_reader *reader, const struct broker_page *page);
+
+void replay_prepare(struct subscription *subscription, uint64_t since, uint64_t last)
+{
+    if (!since && !last && channel_is_cache(channel_name(subscription->channel)))
+        last = 1;
+    if (!since && !last)
+        return;
+    subscription->replay = xmalloc(sizeof *subscription->replay);
+    *subscription->replay =
+        (struct replay){.reader = {.since = since, .last = last, .woken = on_woken},
+                        .subscription = subscription,
+                        .must_lead_with_gap = since != 0};
+    subscription->subscriber->replay_count++;
+}
+
+void replay_free(struct subscription *subscription)
+{
+    if (!subscription->replay)
+        return;
+    list_remove(&subscription->replay->reader.link);
+    free(subscription->replay);
+    subscription->replay = NULL;
+    subscription->subscriber->replay_count--;
+}
+
+uint64_t replay_position(const struct subscription *subscription)
+{
+    return subscription->replay ? subscription->replay->reader.since
+                                : subscription->channel->position;
+}
+
+static void jump_over_hole(struct replay *replay, uint64_t position)
+{
+    subscription_send_gap(replay->subscription, GAP_HISTORY_LOST, position);
+    replay->reader.since = position;
+    replay->must_lead_with_gap = false;
+}
+
+static void queue_page(struct replay *replay, struct batch *page, uint32_t first)
+{
+    if (replay->must_lead_with_gap && !page->entries[first].is_break) {
+        uint32_t i = first;
+        while (i < page->count && !page->entries[i].is_break)
+            i++;
+        if (i < page->count)
+            subscription_send_gap(replay->subscription, GAP_NOT_RECORDED, replay->reader.since);
+    }
+    replay->must_lead_with_gap = false;
+    fanout_queue(replay->subscription, page, first);
+    metric_add(METRIC_EVENTS_OUT, page->count - first);
+    replay->reader.since = page->entries[page->count - 1].position;
+}
+
+static void advance(struct replay *replay)
+{
+    struct subscription *subscription = replay->subscription;
+    struct channel *channel = subscription->channel;
+    while (replay->reader.since != channel->position) {
+        if (subscription->subscriber->backlog.bytes > ROOM_FOR_PAGE_BYTES)
+            return;
+        uint32_t first = 0;
+        struct batch *page = history_find(channel, replay->reader.since, &first);
+        if (!channel->position) {
+            jump_over_hole(replay, 0);
+        } else if (page) {
+            queue_page(replay, page, first);
+        } else if (replay->reader.since < history_floor(channel)) {
+            jump_over_hole(replay, history_floor(channel));
+        } else {
+            history_wait(channel, &replay->reader);
+            return;
+        }
+    }
+    /* The open batch's stored messages were in the pages. */
+    fanout_seal(channel);
+    subscription->state = SUBSCRIPTION_LIVE;
+    replay_free(subscription);
+}
+
+static void acknowledge(struct subscription *subscription, enum subscription_state state,
+                        uint64_t position)
+{
+    subscription_acknowledge(subscription, state, position);
+    if (subscription->is_resumed)
+        subscription_send_gap(subscription, GAP_NO_HISTORY, position);
+}
+
+static bool has_event(const struct broker_page *page)
+{
+    for (size_t i = 0; i < page->count; i++)
+        if (page->messages[i].origin != BROKER_BREAK)
+            return true;
+    return false;
+}
+
+static void start_at(struct replay *replay, const struct broker_page *page)
+{
+    struct subscription *subscription = replay->subscription;
+    struct channel *channel = subscription->channel;
+    bool is_empty = !has_event(page);
+    replay->reader.since = is_empty ? channel->position : page->start;
+    acknowledge(subscription, SUBSCRIPTION_REPLAYING, replay->reader.since);
+    if (is_empty && channel_is_cache(channel_name(channel))) {
+        subscription_send(subscription, "pusher:cache_miss", SLICE("{}"), 0);
+        const struct hub_options *options = &channel->hub->options;
+        if (options->cache_missed && !subscription->is_unseen)
+            options->cache_missed(options->context, channel_name(channel));
+    }
+}
+
+static void on_woken(struct history_reader *reader, const struct broker_page *page)
+{
+    struct replay *replay = container_of(reader, struct replay, reader);
+    struct subscription *subscription = replay->subscription;
+    if (subscription->state == SUBSCRIPTION_LOCATING) {
+        if (!page) {
+            history_wait(subscription->channel, reader);
+            return;
+        }
+        start_at(replay, page);
+    } else if (page && page->start != reader->since) {
+        jump_over_hole(replay, page->start);
+    }
+    advance(replay);
+}
+
+void replay_start(struct subscription *subscription)
+{
+    struct channel *channel = subscription->channel;
+    struct replay *replay = subscription->replay;
+    if (!replay || !channel->position) {
+        subscription->is_resumed |= replay && replay->reader.since;
+        replay_free(subscription);
+        acknowledge(subscription, SUBSCRIPTION_LIVE, channel->position);
+    } else if (replay->reader.since) {
+        subscription_acknowledge(subscription, SUBSCRIPTION_REPLAYING, replay->reader.since);
+        advance(replay);
+    } else {
+        subscription->state = SUBSCRIPTION_LOCATING;
+        history_wait(channel, &replay->reader);
+    }
+}
+
+void replay_continue(struct subscriber *subscriber)
+{
+    list_for_each(link, &subscriber->subscriptions) {
+        struct subscription *subscription = container_of(link, struct subscription, in_subscriber);
+        if (subscription->state == SUBSCRIPTION_REPLAYING &&
+            !list_linked(&subscription->replay->reader.link))
+            advance(subscription->replay);
+    }
+}

@@ -1,0 +1,75 @@
+/* channels/subscriber.h: a reader of channels, as the hub sees it: no socket and no transport. */
+#ifndef CRIER_CHANNELS_SUBSCRIBER_H
+#define CRIER_CHANNELS_SUBSCRIBER_H
+
+#include "base/list.h"
+#include "channels/backlog.h"
+
+struct subscriber;
+
+enum subscriber_fate {
+    SUBSCRIBER_SERVED,
+    SUBSCRIBER_TOO_SLOW,   /* its backlog passed a cap and was dropped */
+    SUBSCRIBER_TERMINATED, /* a backend ended its user's connections */
+};
+
+struct subscriber_ops {
+    /* Sends some of the backlog and consumes what it sent. False if no more can be sent until
+     * subscriber_resume(). It must not end the subscriber. */
+    bool (*flush)(struct subscriber *subscriber);
+    /* A subscription is live, at `position` in its history (or 0). The hub is in mid-step, so this
+     * must not subscribe or unsubscribe. */
+    void (*subscribed)(struct subscriber *subscriber, struct slice channel, uint64_t position);
+    /* The owner must end the subscriber, and may do so at once. */
+    void (*evicted)(struct subscriber *subscriber, enum subscriber_fate fate);
+};
+
+/* Embedded in its owner, who calls hub_leave_all() and subscriber_release() before going away. */
+struct subscriber {
+    struct list turn; /* among those ready to be flushed, or those blocked */
+    struct backlog backlog;
+    const struct subscriber_ops *ops;
+    uint64_t socket_id;
+    struct list subscriptions;
+    uint32_t channel_count; /* its subscriptions, but for those to internal channels */
+    uint32_t replay_count;
+    uint8_t fate;
+    bool is_blocked;
+};
+
+void subscriber_init(struct subscriber *subscriber, const struct subscriber_ops *ops,
+                     uint64_t socket_id);
+
+/* Drops the backlog. */
+void subscriber_release(struct subscriber *subscriber);
+
+/* Queues a copy of one message for this subscriber alone. */
+void subscriber_send(struct subscriber *subscriber, struct slice message);
+
+/* Queues part of a batch, taking a reference of its own. */
+void subscriber_push(struct subscriber *subscriber, struct batch *batch, uint32_t first,
+                     uint32_t end);
+
+/* Asks for a flush: the transport can send again. */
+void subscriber_resume(struct subscriber *subscriber);
+
+/* Has `evicted` called at the subscriber's next turn. */
+void subscriber_evict(struct subscriber *subscriber, enum subscriber_fate fate);
+
+struct backlog_caps {
+    size_t each;  /* a blocked subscriber's bytes */
+    size_t total; /* the worker's; over it, the largest backlogs go first */
+};
+
+/* The rest is for channels/fanout.c. `wake` is called when a first subscriber becomes ready. */
+void subscribers_configure(struct backlog_caps caps, void (*wake)(void));
+
+/* Takes the subscriber that has waited longest for its turn, or NULL. */
+struct subscriber *subscribers_next_ready(void);
+
+/* Flushes it once and puts it where it now belongs. False if it was evicted, and may be gone. */
+bool subscriber_take_turn(struct subscriber *subscriber);
+
+void subscribers_enforce_total(void);
+
+#endif

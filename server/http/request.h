@@ -1,0 +1,43 @@
+/* server/http/request.h: a copy of one HTTP request. Every slice is borrowed from the request and
+ * has a NUL after it; a missing header or argument is SLICE_NONE. */
+#ifndef CRIER_SERVER_HTTP_REQUEST_H
+#define CRIER_SERVER_HTTP_REQUEST_H
+
+#include "base/buffer.h"
+
+struct lws;
+
+struct request_pair {
+    struct slice name, value;
+};
+
+struct request {
+    const char *method; /* static, such as "GET" */
+    struct slice path;  /* decoded; it may hold any bytes, as may all the rest */
+    struct slice body;
+    const struct request_pair *args; /* the decoded query, in order */
+    size_t arg_count;
+    const struct request_pair *headers; /* only those that crier or a hook uses */
+    size_t header_count;
+    int fd; /* -1 once the client has gone */
+    char address[46];
+};
+
+/* Copies what lws has parsed, but for the body. The caller frees the result with free(). */
+struct request *request_copy(struct lws *wsi);
+
+/* The first argument of that name. */
+struct slice request_arg(const struct request *request, const char *name);
+
+/* `name` is in lower case. */
+struct slice request_header(const struct request *request, const char *name);
+
+/* The client's address, taken from X-Forwarded-For as far as trusted proxies wrote it. */
+struct slice request_address(struct request *request);
+
+static inline bool request_is(const struct request *request, const char *method)
+{
+    return strcmp(request->method, method) == 0;
+}
+
+#endif
