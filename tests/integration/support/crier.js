@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { defer, temporaryFolder } from './cleanup.js';
 import { Endpoint, TEST_APP } from './endpoint.js';
 import { request } from './http.js';
-import { Child, freePort, run } from './process.js';
+import { Child, run } from './process.js';
 import { startRedis } from './redis.js';
 import { waitFor } from './wait.js';
 
@@ -64,8 +64,7 @@ class Crier extends Endpoint {
   /** Starts it; after stop() or kill(), again on the same port. */
   async start() {
     const { command, env, wrapper = [], admin, ready = true } = this.#options;
-    if (admin) this.#settings['admin-listen'] ??= `127.0.0.1:${await freePort()}`;
-    if (this.#settings['admin-listen']) this.adminUrl = `http://${this.#settings['admin-listen']}`;
+    if (admin) this.#settings['admin-listen'] ??= '127.0.0.1:0';
 
     const [program, ...args] = [...wrapper, CRIER_BIN, command ?? [], toFlags(this.#settings)].flat(2);
     this.child = new Child(this.#owner, program, args, { env: environment(this.folder, env) });
@@ -75,6 +74,7 @@ class Crier extends Endpoint {
     const [, scheme, address] = await this.child.printed(/(https?):\/\/([\d.]+:\d+|\[[\da-f:]+\]:\d+)\D/, 'stdout');
     this.#settings.listen = address;
     this.url = `${scheme}://${address}${this.#settings['base-path'] ?? ''}`;
+    this.adminUrl = this.child.stdout.match(/Admin +(https?:\/\/[^/\s]+)/)?.[1];
     if (ready) await this.ready();
     return this;
   }
@@ -122,7 +122,7 @@ class Crier extends Endpoint {
 
   /** The sum of the samples whose name, or name and first labels, is `series`. Needs `admin`. */
   async metric(series) {
-    const { text } = await request({ url: this.adminUrl }, '/metrics');
+    const { text } = await request({ url: this.adminUrl, ca: this.ca }, '/metrics');
     const samples = text.split('\n').filter((line) => line.startsWith(series) && /\W/.test(line[series.length]));
     assert.notEqual(samples.length, 0, `no metric ${series}`);
     return samples.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
