@@ -10,7 +10,8 @@
 struct app_settings {
     struct access_options access;
     char *redis_prefix;
-    struct history_rules history; /* the user's rules, then the cache rules */
+    bool has_own_prefix;          /* rather than the default */
+    struct history_rules history; /* the user's rules, then IRC's and the cache rules */
     struct string_list webhooks;
     bool client_events;
     bool subscription_counts;
@@ -21,12 +22,15 @@ struct settings {
     size_t app_count;
     bool demo; /* started as `crier demo` */
 
+    char *config;
+    char *state_dir; /* NULL if the user has no home */
+
     char *listen;
     char *admin_listen;
     char *irc_listen;
     char *irc_name;
     char *irc_password;
-    char *console_socket;
+    char *console_socket; /* as given; see state_console_path() */
     char *tls_cert;
     char *tls_key;
     char *base_path; /* NULL, or "/prefix" with no slash at its end */
@@ -62,6 +66,22 @@ struct settings {
     enum log_format log_format;
 };
 
+struct arguments;
+
+/* Reads flags, variables and the file, checks each value and fills in the defaults. That is enough
+ * to reach a server. The caller frees the result; NULL on failure. */
+struct settings *settings_read(const struct arguments *arguments, bool demo, struct error *error);
+
+/* Checks that the settings fit together, as a server needs. */
+bool settings_check(const struct settings *settings, struct error *error);
+
+/* Moves what SIGHUP may change from `fresh` into `settings`, and the old values into `fresh`. */
+void settings_swap_reloadable(struct settings *settings, struct settings *fresh);
+
+/* Borrowed; NULL if no app has this id. */
+struct app_settings *settings_find_app(const struct settings *settings, const char *id);
+
+/* Accepts NULL. */
 void settings_free(struct settings *settings);
 
 #endif

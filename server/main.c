@@ -1,0 +1,6 @@
+#include "server/cli/cli.h"
+
+int main(int argc, char **argv)
+{
+    return argc > 0 ? cli_run(argv) : EXIT_USAGE;
+}

@@ -1,0 +1,39 @@
+/* server/settings/address.h: IP addresses and ranges as settings spell them. */
+#ifndef CRIER_SERVER_SETTINGS_ADDRESS_H
+#define CRIER_SERVER_SETTINGS_ADDRESS_H
+
+#include <netinet/in.h>
+#include <stdbool.h>
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+/* Accepts IPv4:PORT, [IPv6]:PORT, localhost:PORT and PORT; the last two mean 127.0.0.1. */
+bool address_parse(const char *text, union address *address);
+
+/* The caller frees the text. */
+char *address_format(const union address *address);
+
+unsigned address_port(const union address *address);
+bool address_is_loopback(const union address *address);
+
+/* The URL at which this machine reaches what listens on `text`, a valid address: a wildcard becomes
+ * loopback. `path` may be NULL. The caller frees the result. */
+char *address_url(const char *scheme, bool tls, const char *text, const char *path);
+
+/* IPv4 is held as IPv4-mapped IPv6. */
+struct address_range {
+    struct in6_addr start;
+    unsigned bits;
+};
+
+/* Accepts an IP address, with or without /BITS. */
+bool address_range_parse(const char *text, struct address_range *range);
+
+/* Whether the range holds `ip`. False if that is not the text of an IP address. */
+bool address_range_holds(const struct address_range *range, const char *ip);
+
+#endif

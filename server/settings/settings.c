@@ -1,0 +1,147 @@
+#include "server/settings/settings.h"
+
+#include "base/alloc.h"
+#include "server/settings/cores.h"
+#include "server/settings/sources.h"
+#include "server/settings/state.h"
+#include "server/settings/value.h"
+
+static void replace(char **field, const char *text)
+{
+    free(*field);
+    *field = text ? xstrdup(text) : NULL;
+}
+
+static void complete_server(struct settings *settings)
+{
+    if (!settings->state_dir)
+        settings->state_dir = state_default_dir();
+    if (!settings->workers)
+        settings->workers = settings->redis ? usable_cores() : 1;
+    if (!settings->irc_listen && settings->demo)
+        replace(&settings->irc_listen, "127.0.0.1:6667");
+    if (slice_is(slice_of(settings->irc_listen), "off"))
+        replace(&settings->irc_listen, NULL);
+    if (slice_is(slice_of(settings->admin_listen), "off"))
+        replace(&settings->admin_listen, NULL);
+
+    size_t len = slice_of(settings->base_path).len;
+    if (len == 1)
+        replace(&settings->base_path, NULL);
+    else if (len && settings->base_path[len - 1] == '/')
+        settings->base_path[len - 1] = '\0';
+}
+
+static bool read_server(struct settings *settings, const struct sources *sources,
+                        struct error *error)
+{
+    bool given;
+    for (const struct setting *setting = settings_table; setting->name; setting++)
+        if (!(setting->traits & PER_APP) &&
+            !sources_store(sources, setting, 0, settings, &given, error))
+            return false;
+    complete_server(settings);
+    return true;
+}
+
+static bool has_jwt_setting(const struct access_options *access)
+{
+    return access->jwt_secret || access->jwt_key_file || access->jwks_url || access->jwt_audience ||
+           access->jwt_issuer;
+}
+
+static bool read_app(struct settings *settings, size_t index, const struct sources *sources,
+                     struct error *error)
+{
+    struct app_settings *app = &settings->apps[index];
+    bool names_public_channels = false;
+    for (const struct setting *setting = settings_table; setting->name; setting++) {
+        bool given = false;
+        if ((setting->traits & PER_APP) &&
+            !sources_store(sources, setting, index, app, &given, error))
+            return false;
+        if (setting->offset == offsetof(struct app_settings, access.public_channels))
+            names_public_channels |= given;
+    }
+
+    if (!names_public_channels && !has_jwt_setting(&app->access))
+        string_list_add(&app->access.public_channels, SLICE("*"));
+    app->has_own_prefix = app->redis_prefix != NULL;
+    if (!app->redis_prefix)
+        app->redis_prefix = xstrdup("crier:");
+    if (settings->irc_listen && index == 0)
+        history_rules_add(&app->history,
+                          &(struct history_rule){.glob = "presence-irc-*",
+                                                 .max_events = HISTORY_DEFAULT_EVENTS,
+                                                 .max_age_ms = HISTORY_DEFAULT_AGE_MS,
+                                                 .max_bytes = HISTORY_DEFAULT_BYTES,
+                                                 .client_events = "client-message"});
+    history_rules_add_cache(&app->history);
+    return true;
+}
+
+struct settings *settings_read(const struct arguments *arguments, bool demo, struct error *error)
+{
+    struct settings *settings = xcalloc(1, sizeof *settings);
+    settings->demo = demo;
+    struct sources sources;
+    bool valid = sources_open(&sources, arguments, error) && read_server(settings, &sources, error);
+    settings->app_count = json_array_size(sources.apps) ? json_array_size(sources.apps) : 1;
+    settings->apps = xcalloc(settings->app_count, sizeof *settings->apps);
+    for (size_t i = 0; valid && i < settings->app_count; i++)
+        valid = read_app(settings, i, &sources, error);
+    sources_close(&sources);
+    if (valid)
+        return settings;
+    settings_free(settings);
+    return NULL;
+}
+
+struct app_settings *settings_find_app(const struct settings *settings, const char *id)
+{
+    for (size_t i = 0; i < settings->app_count; i++)
+        if (!strcmp(settings->apps[i].access.app_id, id))
+            return &settings->apps[i];
+    return NULL;
+}
+
+/* `scope` is PER_APP for two apps, or 0 for two whole settings. */
+static void swap_reloadable(void *current, void *fresh, unsigned scope)
+{
+    for (const struct setting *setting = settings_table; setting->name; setting++) {
+        if ((setting->traits & (RELOADABLE | PER_APP)) != (RELOADABLE | scope))
+            continue;
+        char spare[sizeof(struct string_list)];
+        size_t size = setting->type == SETTING_LIST ? sizeof spare : sizeof(char *);
+        memcpy(spare, (char *)current + setting->offset, size);
+        memcpy((char *)current + setting->offset, (char *)fresh + setting->offset, size);
+        memcpy((char *)fresh + setting->offset, spare, size);
+    }
+}
+
+void settings_swap_reloadable(struct settings *settings, struct settings *fresh)
+{
+    /* A reload can change the certificate, but cannot turn TLS on or off. */
+    if (settings->tls_cert && fresh->tls_cert)
+        swap_reloadable(settings, fresh, 0);
+    for (size_t i = 0; i < settings->app_count; i++) {
+        struct app_settings *same = settings_find_app(fresh, settings->apps[i].access.app_id);
+        if (same)
+            swap_reloadable(&settings->apps[i], same, PER_APP);
+    }
+}
+
+void settings_free(struct settings *settings)
+{
+    if (!settings)
+        return;
+    for (const struct setting *setting = settings_table; setting->name; setting++) {
+        if (!(setting->traits & PER_APP))
+            value_free(setting, settings);
+        else
+            for (size_t i = 0; i < settings->app_count; i++)
+                value_free(setting, &settings->apps[i]);
+    }
+    free(settings->apps);
+    free(settings);
+}
