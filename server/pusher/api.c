@@ -1,0 +1,117 @@
+#include "server/pusher/api.h"
+
+#include "auth/api_signature.h"
+#include "base/alloc.h"
+#include "base/incident.h"
+#include "channels/channel_name.h"
+#include "server/pusher/api_route.h"
+
+/* A path is `prefix`, or with `subject_problem` it is `prefix`, a subject and `suffix`. */
+struct route {
+    const char *method;
+    const char *prefix;
+    const char *(*subject_problem)(struct slice subject);
+    const char *suffix;
+    void (*handle)(const struct api_call *call);
+    bool publishes;
+};
+
+/* The first match counts. A subject may hold slashes, since a user's id may. */
+static const struct route routes[] = {
+    {"POST", "events", NULL, "", api_publish_event, true},
+    {"POST", "batch_events", NULL, "", api_publish_batch, true},
+    {"GET", "channels", NULL, "", api_list_channels, false},
+    {"POST", "channels/", channel_name_problem, "/events", api_publish_event, true},
+    {"GET", "channels/", channel_name_problem, "/users", api_list_members, false},
+    {"GET", "channels/", channel_name_problem, "/history", api_read_history, false},
+    {"GET", "channels/", channel_name_problem, "/stats", api_channel_stats, false},
+    {"GET", "channels/", channel_name_problem, "", api_describe_channel, false},
+    {"GET", "users", NULL, "", api_query_users, false},
+    {"POST", "users/", user_id_problem, "/terminate_connections", api_terminate_user, false},
+};
+
+static const struct route *find_route(struct slice path, struct slice *subject)
+{
+    for (const struct route *route = routes; route < routes + ARRAY_LEN(routes); route++) {
+        struct slice rest = path;
+        if (!slice_take(&rest, slice_of(route->prefix)))
+            continue;
+        if (!route->subject_problem && !rest.len)
+            return route;
+        size_t suffix_len = strlen(route->suffix);
+        if (route->subject_problem && rest.len >= suffix_len &&
+            slice_is(slice_skip(rest, rest.len - suffix_len), route->suffix)) {
+            *subject = (struct slice){rest.data, rest.len - suffix_len};
+            return route;
+        }
+    }
+    return NULL;
+}
+
+static bool authenticate(const struct api_call *call, struct slice path, struct error *error)
+{
+    const struct request *request = call->request;
+    struct api_parameter *parameters = xmalloc((request->arg_count + 1) * sizeof *parameters);
+    for (size_t i = 0; i < request->arg_count; i++)
+        parameters[i] = (struct api_parameter){request->args[i].name, request->args[i].value};
+    struct api_signed_request signed_request = {
+        .method = slice_of(request->method),
+        .path = path,
+        .parameters = parameters,
+        .parameter_count = request->arg_count,
+        .body = request->body,
+        .authorization = request_header(request, "authorization"),
+    };
+    bool is_genuine = api_signature_check(call->app->access, &signed_request, error);
+    free(parameters);
+    return is_genuine;
+}
+
+void api_refuse_publish(struct exchange *exchange, const char *app_id, struct slice channel,
+                        int status, const char *cause)
+{
+    incident_report(METRIC_REFUSED_PUBLISHES, app_id, channel, cause);
+    exchange_fail(exchange, status, cause);
+}
+
+void api_answer(struct exchange *exchange, struct buffer *body)
+{
+    exchange_json(exchange, 200, buffer_slice(body));
+    buffer_free(body);
+}
+
+static void refuse(const struct api_call *call, const struct route *route, struct slice app_id,
+                   int status, const char *cause)
+{
+    if (!route->publishes) {
+        exchange_fail(call->exchange, status, cause);
+        return;
+    }
+    char *id = slice_dup(app_id);
+    api_refuse_publish(call->exchange, id, call->subject, status, cause);
+    free(id);
+}
+
+void api_handle(struct exchange *exchange, struct slice path)
+{
+    struct slice rest = path;
+    slice_take(&rest, SLICE("/apps/"));
+    struct slice app_id = slice_split(&rest, '/');
+    struct api_call call = {exchange, exchange_request(exchange), app_by_id(app_id), SLICE_NONE};
+    const struct route *route = find_route(rest, &call.subject);
+    struct error error;
+    const char *problem = NULL;
+
+    if (!route)
+        exchange_fail(exchange, 404, "the API has no such path");
+    else if (!request_is(call.request, route->method))
+        exchange_wrong_method(exchange, route->method);
+    else if (!call.app)
+        refuse(&call, route, app_id, 404, "no app has this id: see the setting app-id");
+    else if (!authenticate(&call, path, &error))
+        refuse(&call, route, app_id, 401, error.text);
+    else if (route->subject_problem && (problem = route->subject_problem(call.subject)))
+        refuse(&call, route, app_id, 400, problem);
+    else
+        route->handle(&call);
+}

@@ -1,0 +1,11 @@
+/* server/pusher/api.h: the HTTP API that backends call: Pusher's, and crier's additions. */
+#ifndef CRIER_SERVER_PUSHER_API_H
+#define CRIER_SERVER_PUSHER_API_H
+
+#include "server/http/exchange.h"
+
+/* Answers `exchange`, at once or later. `path` is borrowed from its request: decoded, without any
+ * base path, and starting with "/apps/". */
+void api_handle(struct exchange *exchange, struct slice path);
+
+#endif

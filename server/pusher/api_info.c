@@ -1,0 +1,49 @@
+/* The `info` parameter, which both publishes and queries take. */
+#include "base/rawjson.h"
+#include "channels/channel_name.h"
+#include "server/pusher/api_route.h"
+
+bool api_info_parse(struct slice list, unsigned *info, struct error *error)
+{
+    *info = 0;
+    while (list.len) {
+        struct slice name = slice_trim(slice_split(&list, ','));
+        if (slice_is(name, "user_count"))
+            *info |= INFO_USER_COUNT;
+        else if (slice_is(name, "subscription_count"))
+            *info |= INFO_SUBSCRIPTION_COUNT;
+        else if (slice_is(name, "cache"))
+            *info |= INFO_CACHE;
+        else if (name.len)
+            return error_set(error, "info may list only user_count, subscription_count and cache");
+    }
+    return true;
+}
+
+void api_info_add(struct buffer *out, unsigned info, const struct broker_tally *tally)
+{
+    buffer_add_char(out, '{');
+    if (info & INFO_USER_COUNT && channel_is_presence(tally->channel)) {
+        buffer_add(out, SLICE("\"user_count\":"));
+        buffer_add_u64(out, tally->users);
+    }
+    if (info & INFO_SUBSCRIPTION_COUNT) {
+        api_add_separator(out);
+        buffer_add(out, SLICE("\"subscription_count\":"));
+        buffer_add_u64(out, tally->subscribers);
+    }
+    buffer_add_char(out, '}');
+}
+
+void api_info_add_channels(struct buffer *out, unsigned info, const struct broker_tally *tallies,
+                           size_t count)
+{
+    buffer_add(out, SLICE("{\"channels\":{"));
+    for (size_t i = 0; i < count; i++) {
+        api_add_separator(out);
+        rawjson_quote(out, tallies[i].channel);
+        buffer_add_char(out, ':');
+        api_info_add(out, info, &tallies[i]);
+    }
+    buffer_add(out, SLICE("}}"));
+}

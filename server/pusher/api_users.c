@@ -1,0 +1,116 @@
+/* The routes about users: a presence channel's members, who is online, and ending connections. */
+#include "base/alloc.h"
+#include "base/rawjson.h"
+#include "base/string_list.h"
+#include "channels/channel_name.h"
+#include "channels/hub.h"
+#include "server/pusher/api_route.h"
+
+enum {
+    MAX_QUERIED_USERS = 1000
+};
+
+static void on_members(void *exchange, const char *error, const struct broker_member *members,
+                       size_t count)
+{
+    if (error) {
+        exchange_fail(exchange, 503, error);
+        return;
+    }
+    struct buffer body = {0};
+    buffer_add(&body, SLICE("{\"users\":["));
+    for (size_t i = 0; i < count; i++) {
+        api_add_separator(&body);
+        buffer_add(&body, SLICE("{\"id\":"));
+        rawjson_quote(&body, members[i].user_id);
+        buffer_add_char(&body, '}');
+    }
+    buffer_add(&body, SLICE("]}"));
+    api_answer(exchange, &body);
+}
+
+void api_list_members(const struct api_call *call)
+{
+    struct broker *broker = call->app->broker;
+    if (channel_is_presence(call->subject))
+        broker->ops->list_members(broker, call->subject, on_members, call->exchange);
+    else
+        exchange_fail(call->exchange, 400, "only a presence- channel has users");
+}
+
+static void on_online_tallied(void *exchange, const char *error, const struct broker_tally *tallies,
+                              size_t count)
+{
+    if (error) {
+        exchange_fail(exchange, 503, error);
+        return;
+    }
+    struct buffer body = {0};
+    buffer_add(&body, SLICE("{\"users\":{"));
+    for (size_t i = 0; i < count; i++) {
+        api_add_separator(&body);
+        rawjson_quote(&body, slice_skip(tallies[i].channel, strlen(ONLINE_CHANNEL_PREFIX)));
+        buffer_add_text(&body, tallies[i].users ? ":{\"online\":true}" : ":{\"online\":false}");
+    }
+    buffer_add(&body, SLICE("}}"));
+    api_answer(exchange, &body);
+}
+
+/* Adds the online channel of each id in the comma list, or says why it cannot. */
+static const char *add_online_channels(struct string_list *channels, struct slice ids)
+{
+    while (ids.len) {
+        struct slice id = slice_split(&ids, ',');
+        const char *problem = user_id_problem(id);
+        if (problem)
+            return problem;
+        if (channels->count == MAX_QUERIED_USERS)
+            return "ids may list at most 1000 users";
+        char *channel = xasprintf(ONLINE_CHANNEL_PREFIX "%.*s", SLICE_ARGS(id));
+        string_list_add(channels, slice_of(channel));
+        free(channel);
+    }
+    return NULL;
+}
+
+static void tally_online(const struct api_call *call, const struct string_list *channels)
+{
+    struct slice *names = xcalloc(channels->count, sizeof *names);
+    for (size_t i = 0; i < channels->count; i++)
+        names[i] = slice_of(channels->items[i]);
+    struct broker *broker = call->app->broker;
+    broker->ops->tally(broker, names, channels->count, on_online_tallied, call->exchange);
+    free(names);
+}
+
+void api_query_users(const struct api_call *call)
+{
+    const struct request *request = call->request;
+    struct string_list channels = {0};
+    const char *problem = request_arg(request, "ids").data ? NULL : "name the users, as ?ids=a,b";
+    for (size_t i = 0; !problem && i < request->arg_count; i++)
+        if (slice_is(request->args[i].name, "ids"))
+            problem = add_online_channels(&channels, request->args[i].value);
+
+    if (problem)
+        exchange_fail(call->exchange, 400, problem);
+    else if (channels.count)
+        tally_online(call, &channels);
+    else
+        on_online_tallied(call->exchange, NULL, NULL, 0);
+    string_list_free(&channels);
+}
+
+static void on_terminated(void *exchange, const char *error, bool heard)
+{
+    (void)heard;
+    if (error)
+        exchange_fail(exchange, 503, error);
+    else
+        exchange_json(exchange, 200, SLICE("{}"));
+}
+
+void api_terminate_user(const struct api_call *call)
+{
+    hub_terminate_user(call->app->hub, call->subject, on_terminated, call->exchange);
+}
