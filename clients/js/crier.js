@@ -190,6 +190,7 @@ export class Crier extends Emitter {
   #failures = 0;
   #url;
   #options;
+  #order;
 
   /** @param {string} url @param {T.Options} options */
   constructor(url, options = {}) {
@@ -197,6 +198,9 @@ export class Crier extends Emitter {
     const base = new URL(url, globalThis.location?.href).href.replace(/^ws/, 'http');
     this.#url = `${base.replace(/\/$/, '')}/app/${options.key ?? 'crier'}`;
     this.#options = options;
+    const order = [options.transport ?? Object.keys(transports)].flat();
+    for (const name of order) if (!(name in transports)) throw failure(`unknown transport ${name}`);
+    this.#order = /** @type {T.Transport[]} */ (order);
     this.connect();
   }
 
@@ -272,10 +276,7 @@ export class Crier extends Emitter {
   /** Tries one transport. @param {number} index */
   async #open(index) {
     const { getToken, credentials, timeout = 5000, pingAfter = 25000, WebSocket } = this.#options;
-    const order = /** @type {T.Transport[]} */ (
-      [this.#options.transport ?? Object.keys(transports)].flat()
-    );
-    if (!transports[order[index]]) throw failure(`unknown transport ${order[index]}`);
+    const order = this.#order;
     this.#drop();
     const { signal } = (this.#attempt = new AbortController());
     let token = '';

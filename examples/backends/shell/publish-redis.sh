@@ -1,0 +1,1 @@
+redis-cli -u "$REDIS_URL" PUBLISH crier:news '{"event":"update","data":{"price":19.99}}'
