@@ -1,0 +1,117 @@
+#include "channels/broker/memory/archive.h"
+
+#include <stdio.h>
+
+#include "tests/unit/support/unit.h"
+
+enum {
+    MAX_BYTES = 64 * 1024,
+    MAX_IDLE_HEADS = 20,
+    BRIEF_MS = 20
+};
+
+static struct history_rule rule_list[] = {
+    {"brief*", HISTORY_DEFAULT_EVENTS, BRIEF_MS, HISTORY_DEFAULT_BYTES, NULL},
+    {"*", HISTORY_DEFAULT_EVENTS, HISTORY_DEFAULT_AGE_MS, HISTORY_DEFAULT_BYTES, NULL},
+};
+static const struct history_rules rules = {rule_list, ARRAY_LEN(rule_list)};
+static struct archive archive;
+
+static int open_archive(void **state)
+{
+    archive_init(&archive, &rules, &(struct archive_limits){MAX_BYTES, MAX_IDLE_HEADS, BRIEF_MS});
+    return unit_open_loop(state);
+}
+
+static int close_archive(void **state)
+{
+    archive_free(&archive);
+    assert_int_equal(archive.bytes, 0);
+    assert_int_equal(archive.idle_head_count, 0);
+    return unit_close_loop(state);
+}
+
+static void append(const char *channel, size_t len)
+{
+    static const char payload[MAX_BYTES];
+    struct history *history = archive_hold(&archive, slice_of(channel));
+    history_append(history, &(struct broker_message){.payload = {payload, len}});
+    history_release(history);
+}
+
+static size_t count_events(const char *channel)
+{
+    struct history *history = archive_hold(&archive, slice_of(channel));
+    size_t count = history_select(history, &(struct broker_query){.limit = 1000}).count;
+    history_release(history);
+    return count;
+}
+
+static bool is_known(const char *channel)
+{
+    return table_find(&archive.histories, slice_of(channel)) != NULL;
+}
+
+TEST(the_total_evicts_the_oldest_events_of_any_channel)
+{
+    append("a", MAX_BYTES / 4);
+    append("b", MAX_BYTES / 4);
+    append("a", MAX_BYTES / 4);
+    append("c", MAX_BYTES / 4);
+    assert_int_equal(count_events("a"), 1);
+    assert_int_equal(count_events("b"), 1);
+    append("c", MAX_BYTES);
+    assert_int_equal(archive.bytes, 0);
+}
+
+TEST(endless_fresh_names_stay_within_the_limits_and_spare_a_held_head)
+{
+    struct history *held = archive_hold(&archive, SLICE("held"));
+    uint64_t seed = 1;
+    for (int i = 0; i < 20000; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "name-%u", seeded_below(&seed, i % 2 ? 5 : 1000000));
+        if (seeded_below(&seed, 2))
+            append(name, seeded_below(&seed, 200));
+        else
+            count_events(name);
+        assert_in_range(archive.bytes, 0, MAX_BYTES);
+        assert_in_range(table_count(&archive.histories), 1, MAX_IDLE_HEADS + MAX_BYTES / 200);
+    }
+    assert_true(is_known("held"));
+    history_release(held);
+}
+
+TEST(visits_to_fresh_names_evict_no_event)
+{
+    append("inbox", 10);
+    for (char name[] = "a"; name[0] <= 'z'; name[0]++)
+        count_events(name);
+    assert_false(is_known("a"));
+    assert_true(is_known("z"));
+    assert_int_equal(count_events("inbox"), 1);
+}
+
+TEST(events_and_then_heads_expire_unprompted_unless_held)
+{
+    struct history *held = archive_hold(&archive, SLICE("brief-held"));
+    append("brief-held", 10);
+    append("brief-idle", 10);
+    RUN_UNTIL(archive.bytes == 0 && !is_known("brief-idle"));
+    assert_true(is_known("brief-held"));
+    history_release(held);
+    RUN_UNTIL(!is_known("brief-held"));
+}
+
+#define ARCHIVE_TEST(name) cmocka_unit_test_setup_teardown(name, open_archive, close_archive)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ARCHIVE_TEST(the_total_evicts_the_oldest_events_of_any_channel),
+        ARCHIVE_TEST(endless_fresh_names_stay_within_the_limits_and_spare_a_held_head),
+        ARCHIVE_TEST(visits_to_fresh_names_evict_no_event),
+        ARCHIVE_TEST(events_and_then_heads_expire_unprompted_unless_held),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
