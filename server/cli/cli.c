@@ -8,7 +8,8 @@
 #include "server/settings/reference.h"
 
 static const struct command *const commands[] = {
-    &serve_command, &demo_command, &pub_command, &sub_command, &token_command, &check_command,
+    &serve_command, &demo_command,  &pub_command,    &sub_command,
+    &token_command, &check_command, &health_command,
 };
 
 static void print_usage(const struct command *command)

@@ -12,9 +12,14 @@ enum {
 
 struct pub_options {
     struct remote_options remote;
+    char *app;
 };
 
-static const struct setting options_table[] = {REMOTE_OPTIONS(pub_options), {0}};
+static const struct setting options_table[] = {
+    APP_OPTION(pub_options, app),
+    REMOTE_OPTIONS(pub_options),
+    {0},
+};
 
 /* Standard input on its way out. The batch borrows from the bytes read. */
 struct stream {
@@ -107,10 +112,14 @@ static bool publish(const struct invocation *invocation, struct error *error)
     if (!utf8_valid(slice_of(operands[1])) || !utf8_valid(data))
         return error_set(error, "the event's name and data must be UTF-8");
 
+    struct app_settings *app = cli_choose_app(invocation->settings, options->app, error);
+    if (!app || !state_load_secret(invocation->settings, app, false, error))
+        return false;
+
     struct remote remote;
-    struct publisher publisher = {&remote, .channel = operands[0], .event = operands[1]};
+    struct publisher publisher = {&remote, &app->access, .channel = operands[0],
+                                  .event = operands[1]};
     bool published = remote_open(&remote, invocation->settings, &options->remote, error) &&
-                     state_load_secret(invocation->settings, remote.app, false, error) &&
                      (slice_is(data, "-") ? publish_input(&publisher, error)
                                           : publisher_send(&publisher, &data, 1, error) == 200);
     remote_close(&remote);

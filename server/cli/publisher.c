@@ -9,19 +9,9 @@
 #include "base/rawjson.h"
 
 enum {
-    REQUEST_TIMEOUT_S = 30,
     RETRY_FOR_US = 15 * 1000 * 1000,
     RETRY_PAUSE_US = 250 * 1000,
-    MAX_REPLY_BYTES = 65536,
 };
-
-static size_t collect_reply(char *bytes, size_t size, size_t count, void *context)
-{
-    struct buffer *reply = context;
-    if (reply->len < MAX_REPLY_BYTES)
-        buffer_add(reply, (struct slice){bytes, size * count});
-    return size * count;
-}
 
 static void add_batch(struct buffer *body, const struct publisher *publisher,
                       const struct slice *data, size_t count)
@@ -38,11 +28,12 @@ static void add_batch(struct buffer *body, const struct publisher *publisher,
 }
 
 /* Signed rather than sent with the secret, which so never leaves this process. */
-static long post(struct remote *remote, struct slice body, struct curl_slist *headers,
+static long post(const struct publisher *publisher, struct slice body, struct curl_slist *headers,
                  struct error *error)
 {
-    const struct access_options *app = &remote->app->access;
-    struct buffer target = {0}, reply = {0};
+    const struct access_options *app = publisher->app;
+    struct remote *remote = publisher->remote;
+    struct buffer target = {0};
     char *path = xasprintf("/apps/%s/batch_events", app->app_id);
     buffer_printf(&target, "%s?", path);
     struct api_signed_request request = {SLICE("POST"), slice_of(path), .body = body};
@@ -50,15 +41,9 @@ static long post(struct remote *remote, struct slice body, struct curl_slist *he
 
     curl_easy_setopt(remote->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.len);
     curl_easy_setopt(remote->curl, CURLOPT_POSTFIELDS, body.data);
-    curl_easy_setopt(remote->curl, CURLOPT_TIMEOUT, (long)REQUEST_TIMEOUT_S);
-    curl_easy_setopt(remote->curl, CURLOPT_WRITEFUNCTION, collect_reply);
-    curl_easy_setopt(remote->curl, CURLOPT_WRITEDATA, &reply);
-    long status = remote_send(remote, buffer_text(&target), headers, error);
-    if (status && status != 200)
-        remote_refusal(status, buffer_slice(&reply), error);
+    long status = remote_call(remote, buffer_text(&target), headers, error);
     free(path);
     buffer_free(&target);
-    buffer_free(&reply);
     return status;
 }
 
@@ -84,7 +69,7 @@ long publisher_send(struct publisher *publisher, const struct slice *data, size_
     uint64_t deadline_us = 0;
     long status;
     for (;;) {
-        status = post(publisher->remote, buffer_slice(&body), headers, error);
+        status = post(publisher, buffer_slice(&body), headers, error);
         publisher->has_reached_server |= status != 0;
         bool may_pass = status ? status >= 502 && status <= 504 : publisher->has_reached_server;
         if (may_pass && !deadline_us) {

@@ -11,6 +11,7 @@ enum {
 /* It owns nothing. The app must have a secret. */
 struct publisher {
     struct remote *remote;
+    const struct access_options *app;
     const char *channel, *event;
     bool has_reached_server;
 };

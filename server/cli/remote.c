@@ -9,7 +9,9 @@
 
 enum {
     CONNECT_TIMEOUT_S = 10,
-    KEEPALIVE_S = 10
+    CALL_TIMEOUT_S = 30,
+    KEEPALIVE_S = 10,
+    MAX_REPLY_BYTES = 65536,
 };
 
 /* The certificate names the public host, not the address that is dialled here. So the server is
@@ -41,10 +43,7 @@ static bool pin_certificate(CURL *curl, const char *path, struct error *error)
 bool remote_open(struct remote *remote, const struct settings *settings,
                  const struct remote_options *options, struct error *error)
 {
-    *remote =
-        (struct remote){cli_choose_app(settings, options->app, error), .curl = curl_easy_init()};
-    if (!remote->app)
-        return false;
+    *remote = (struct remote){.curl = curl_easy_init()};
     if (!remote->curl)
         return error_set(error, "cannot start libcurl");
     curl_easy_setopt(remote->curl, CURLOPT_ERRORBUFFER, remote->problem);
@@ -102,4 +101,26 @@ bool remote_refusal(long status, struct slice body, struct error *error)
               SLICE_ARGS(reason));
     buffer_free(&storage);
     return false;
+}
+
+static size_t collect_reply(char *bytes, size_t size, size_t count, void *context)
+{
+    struct buffer *reply = context;
+    if (reply->len < MAX_REPLY_BYTES)
+        buffer_add(reply, (struct slice){bytes, size * count});
+    return size * count;
+}
+
+long remote_call(struct remote *remote, const char *target, struct curl_slist *headers,
+                 struct error *error)
+{
+    struct buffer reply = {0};
+    curl_easy_setopt(remote->curl, CURLOPT_TIMEOUT, (long)CALL_TIMEOUT_S);
+    curl_easy_setopt(remote->curl, CURLOPT_WRITEFUNCTION, collect_reply);
+    curl_easy_setopt(remote->curl, CURLOPT_WRITEDATA, &reply);
+    long status = remote_send(remote, target, headers, error);
+    if (status && status != 200)
+        remote_refusal(status, buffer_slice(&reply), error);
+    buffer_free(&reply);
+    return status;
 }

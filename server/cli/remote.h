@@ -1,4 +1,4 @@
-/* server/cli/remote.h: the running server that `pub` and `sub` talk to. */
+/* server/cli/remote.h: the running server that commands talk to. */
 #ifndef CRIER_SERVER_CLI_REMOTE_H
 #define CRIER_SERVER_CLI_REMOTE_H
 
@@ -9,13 +9,12 @@
 #include "server/settings/problems.h"
 
 struct remote_options {
-    char *app, *url, *ca;
+    char *url, *ca;
 };
 
 /* For a command's table; its options struct has a member `remote`. */
 /* clang-format off */
 #define REMOTE_OPTIONS(owner)                                                                      \
-    APP_OPTION(owner, remote.app),                                                                 \
     {"url", "URL", "The server's URL, with its base path.", OPTION(TEXT, owner, remote.url),       \
      SECRET, .otherwise = "this machine's, from `listen`", .problem = http_url_problem},           \
     {"ca", "FILE", "The PEM authorities that an https `--url` is checked against.",                \
@@ -23,8 +22,7 @@ struct remote_options {
 /* clang-format on */
 
 struct remote {
-    struct app_settings *app; /* borrowed from the settings */
-    char *url;                /* with no slash at its end */
+    char *url; /* with no slash at its end */
     CURL *curl;
     char problem[CURL_ERROR_SIZE];
 };
@@ -37,6 +35,10 @@ void remote_close(struct remote *remote);
 /* Sends the request that is set up on `curl` to `target`, a path and query, and returns the status.
  * If no whole reply came it returns 0, and says why in `error`. */
 long remote_send(struct remote *remote, const char *target, struct curl_slist *headers,
+                 struct error *error);
+
+/* The same for a short reply, which must come in time. `error` explains any status but 200. */
+long remote_call(struct remote *remote, const char *target, struct curl_slist *headers,
                  struct error *error);
 
 /* Puts what the server said in refusing a request into `error`. Returns false. */

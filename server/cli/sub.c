@@ -16,7 +16,7 @@ enum {
 
 struct sub_options {
     struct remote_options remote;
-    char *user, *token;
+    char *app, *user, *token;
     uint64_t last, count;
     bool data;
 };
@@ -31,6 +31,7 @@ static const struct setting options_table[] = {
      OPTION(TEXT, sub_options, user), .problem = user_problem},
     {"token", "JWT", "Subscribes with this token, and never with the app's secret.",
      OPTION(TEXT, sub_options, token), SECRET},
+    APP_OPTION(sub_options, app),
     REMOTE_OPTIONS(sub_options),
     {0},
 };
@@ -38,6 +39,7 @@ static const struct setting options_table[] = {
 struct watch {
     const struct sub_options *options;
     const struct string_list *channels;
+    struct app_settings *app;
     struct remote remote;
     bool signs;            /* it mints itself a token from the app's secret */
     bool is_live;          /* this request has got a subscription */
@@ -143,7 +145,7 @@ static void add_parameter(struct buffer *target, CURL *curl, const char *name, c
 
 static void add_target(struct buffer *target, struct watch *watch)
 {
-    const struct access_options *app = &watch->remote.app->access;
+    const struct access_options *app = &watch->app->access;
     CURL *curl = watch->remote.curl;
     buffer_printf(target, "/app/%s/sse?", app->app_key);
     for (size_t i = 0; i < watch->channels->count; i++)
@@ -164,7 +166,7 @@ static struct curl_slist *make_headers(const struct watch *watch)
     struct jwt_grant grant = {slice_of(watch->options->user), SLICE_NONE, watch->channels,
                               TOKEN_LIFETIME_MS};
     if (watch->signs)
-        jwt_mint(&watch->remote.app->access, &grant, &line);
+        jwt_mint(&watch->app->access, &grant, &line);
     else
         buffer_add_text(&line, watch->options->token);
     struct curl_slist *headers = curl_slist_append(NULL, buffer_text(&line));
@@ -199,7 +201,7 @@ static long follow(struct watch *watch, struct error *error)
 
 static bool start_signing(struct watch *watch, const struct settings *settings, struct error *error)
 {
-    struct app_settings *app = watch->remote.app;
+    struct app_settings *app = watch->app;
     watch->signs = app->access.jwt_secret || state_load_secret(settings, app, false, error);
     return watch->signs;
 }
@@ -235,6 +237,9 @@ static bool subscribe(const struct invocation *invocation, struct error *error)
     struct watch watch = {invocation->options, .channels = &invocation->arguments->operands};
     if (watch.options->user && watch.options->token)
         return error_set(error, "--user and --token exclude each other: a token names its user");
+    watch.app = cli_choose_app(invocation->settings, watch.options->app, error);
+    if (!watch.app)
+        return false;
     bool done = remote_open(&watch.remote, invocation->settings, &watch.options->remote, error) &&
                 follow_until_finished(&watch, invocation->settings, error);
     remote_close(&watch.remote);
