@@ -1,0 +1,74 @@
+#include "auth/origin.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "base/glob.h"
+
+/* What follows "scheme://"; SLICE_NONE if there is no scheme, as in the origin "null". */
+static struct slice authority_of(struct slice origin)
+{
+    const char *mark = origin.len ? memmem(origin.data, origin.len, "://", 3) : NULL;
+    return mark ? slice_skip(origin, (size_t)(mark - origin.data) + 3) : SLICE_NONE;
+}
+
+static struct slice without_port(struct slice authority)
+{
+    const char *colon = authority.len ? memrchr(authority.data, ':', authority.len) : NULL;
+    if (colon && authority.data[authority.len - 1] != ']')
+        authority.len = (size_t)(colon - authority.data);
+    return authority;
+}
+
+void origin_list_add(struct string_list *allowed, struct slice entry)
+{
+    if (entry.len && entry.data[entry.len - 1] == '/')
+        entry.len--;
+    if (glob_match(SLICE("https://*:443"), entry) || glob_match(SLICE("http://*:80"), entry))
+        entry = without_port(entry);
+    string_list_add(allowed, entry);
+    for (char *c = allowed->items[allowed->count - 1]; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+}
+
+static bool entry_matches(struct slice entry, struct slice origin)
+{
+    struct slice authority = authority_of(origin);
+    if (authority_of(entry).data || !authority.data)
+        return glob_match(entry, origin);
+    return glob_match(entry, authority) || glob_match(entry, without_port(authority));
+}
+
+bool origin_is_allowed(const struct string_list *allowed, struct slice origin)
+{
+    for (size_t i = 0; i < allowed->count; i++)
+        if (entry_matches(slice_of(allowed->items[i]), origin))
+            return true;
+    return !allowed->count;
+}
+
+static bool matches_every_site(struct slice entry)
+{
+    struct slice authority = authority_of(entry);
+    struct slice name = without_port(authority.data ? authority : entry);
+    for (size_t i = 0; i < name.len; i++)
+        if (name.data[i] != '*' && name.data[i] != '.')
+            return false;
+    return true;
+}
+
+bool origin_is_trusted(const struct string_list *allowed, struct slice origin, struct slice host)
+{
+    struct slice name = without_port(authority_of(origin));
+    if (!name.len)
+        return false;
+    host = without_port(host);
+    if (name.len == host.len && !strncasecmp(name.data, host.data, name.len))
+        return true;
+    for (size_t i = 0; i < allowed->count; i++) {
+        struct slice entry = slice_of(allowed->items[i]);
+        if (!matches_every_site(entry) && entry_matches(entry, origin))
+            return true;
+    }
+    return false;
+}

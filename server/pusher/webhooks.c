@@ -1,0 +1,147 @@
+#include "server/pusher/webhooks.h"
+
+#include "base/rawjson.h"
+#include "base/timer.h"
+#include "channels/channel_name.h"
+#include "server/pusher/webhook_queue.h"
+
+enum {
+    STOP_PATIENCE_MS = 2000
+};
+
+struct webhooks {
+    struct webhook_queue **queues;
+    size_t count;
+    struct buffer event; /* the one being written */
+
+    size_t flushing;
+    struct timer stop_deadline;
+    void (*stopped)(void *context);
+    void *context;
+};
+
+struct webhooks *webhooks_new(const struct string_list *urls, const struct access *access)
+{
+    if (!urls->count)
+        return NULL;
+    struct webhooks *webhooks = xcalloc(1, sizeof *webhooks);
+    webhooks->queues = xcalloc(urls->count, sizeof(struct webhook_queue *));
+    webhooks->count = urls->count;
+    for (size_t i = 0; i < urls->count; i++)
+        webhooks->queues[i] = webhook_queue_new(urls->items[i], access_keyring(access));
+    return webhooks;
+}
+
+static void add_text(struct webhooks *webhooks, const char *name, struct slice text)
+{
+    buffer_printf(&webhooks->event, ",\"%s\":", name);
+    rawjson_quote(&webhooks->event, text);
+}
+
+static void begin_event(struct webhooks *webhooks, const char *name, struct slice channel)
+{
+    webhooks->event.len = 0;
+    buffer_printf(&webhooks->event, "{\"name\":\"%s\"", name);
+    if (channel.data)
+        add_text(webhooks, "channel", channel);
+}
+
+static void send_event(struct webhooks *webhooks)
+{
+    buffer_add_char(&webhooks->event, '}');
+    for (size_t i = 0; i < webhooks->count; i++)
+        webhook_queue_add(webhooks->queues[i], buffer_slice(&webhooks->event));
+}
+
+void webhooks_transition(struct webhooks *webhooks, const struct broker_transition *transition)
+{
+    static const char *const names[] = {[BROKER_OCCUPIED] = "channel_occupied",
+                                        [BROKER_VACATED] = "channel_vacated",
+                                        [BROKER_MEMBER_ADDED] = "member_added",
+                                        [BROKER_MEMBER_REMOVED] = "member_removed",
+                                        [BROKER_COUNT_CHANGED] = "subscription_count"};
+    if (!webhooks)
+        return;
+    enum broker_transition_kind kind = transition->kind;
+    bool of_member = kind == BROKER_MEMBER_ADDED || kind == BROKER_MEMBER_REMOVED;
+    if (of_member && channel_is_online(transition->channel))
+        begin_event(webhooks, kind == BROKER_MEMBER_ADDED ? "user_online" : "user_offline",
+                    SLICE_NONE);
+    else if (!channel_is_internal(transition->channel))
+        begin_event(webhooks, names[kind], transition->channel);
+    else
+        return;
+
+    if (of_member)
+        add_text(webhooks, "user_id", transition->user_id);
+    if (kind == BROKER_COUNT_CHANGED) {
+        buffer_add_text(&webhooks->event, ",\"subscription_count\":");
+        buffer_add_u64(&webhooks->event, transition->count);
+    }
+    send_event(webhooks);
+}
+
+void webhooks_client_event(struct webhooks *webhooks, const struct access_event *event,
+                           struct slice socket_id)
+{
+    if (!webhooks)
+        return;
+    struct buffer storage = {0};
+    begin_event(webhooks, "client_event", event->channel);
+    add_text(webhooks, "event", event->event);
+    add_text(webhooks, "data", rawjson_text(event->data, &storage));
+    add_text(webhooks, "socket_id", socket_id);
+    if (event->user_id.len)
+        add_text(webhooks, "user_id", event->user_id);
+    send_event(webhooks);
+    buffer_free(&storage);
+}
+
+void webhooks_cache_miss(struct webhooks *webhooks, struct slice channel)
+{
+    if (webhooks) {
+        begin_event(webhooks, "cache_miss", channel);
+        send_event(webhooks);
+    }
+}
+
+static void finish_stopping(struct timer *deadline)
+{
+    struct webhooks *webhooks = container_of(deadline, struct webhooks, stop_deadline);
+    timer_stop(deadline);
+    for (size_t i = 0; i < webhooks->count; i++)
+        webhook_queue_abandon(webhooks->queues[i]);
+    webhooks->stopped(webhooks->context);
+}
+
+static void on_emptied(void *context)
+{
+    struct webhooks *webhooks = context;
+    if (!--webhooks->flushing)
+        finish_stopping(&webhooks->stop_deadline);
+}
+
+void webhooks_stop(struct webhooks *webhooks, void (*done)(void *context), void *context)
+{
+    for (size_t i = 0; webhooks && i < webhooks->count; i++)
+        webhooks->flushing += webhook_queue_flush(webhooks->queues[i], on_emptied, webhooks);
+    if (!webhooks || !webhooks->flushing) {
+        done(context);
+        return;
+    }
+    webhooks->stopped = done;
+    webhooks->context = context;
+    timer_start(&webhooks->stop_deadline, STOP_PATIENCE_MS - TIMER_TICK_MS, finish_stopping);
+}
+
+void webhooks_free(struct webhooks *webhooks)
+{
+    if (!webhooks)
+        return;
+    timer_stop(&webhooks->stop_deadline);
+    for (size_t i = 0; i < webhooks->count; i++)
+        webhook_queue_free(webhooks->queues[i]);
+    buffer_free(&webhooks->event);
+    free(webhooks->queues);
+    free(webhooks);
+}
