@@ -57,6 +57,11 @@ static uint64_t now_ms(void)
     return clock_steady_us() / 1000;
 }
 
+static bool is_serving(const struct supervisor *supervisor)
+{
+    return supervisor->started == supervisor->count && !supervisor->stopping;
+}
+
 static void send_report(const struct reporter *reporter)
 {
     if (write(reporter->fd, &reporter->report, sizeof reporter->report) < 0)
@@ -111,7 +116,7 @@ static void begin_stop(struct supervisor *supervisor)
  * the slot is filled again. */
 static void on_trouble(struct supervisor *supervisor, const struct error *trouble)
 {
-    if (supervisor->started == supervisor->count && !supervisor->stopping) {
+    if (is_serving(supervisor)) {
         log_error("%s", trouble->text);
         return;
     }
@@ -123,15 +128,16 @@ static void on_trouble(struct supervisor *supervisor, const struct error *troubl
     begin_stop(supervisor);
 }
 
-static void vacate(struct slot *slot)
+/* Returns how long the slot will stay empty. */
+static uint64_t vacate(struct slot *slot)
 {
-    if (now_ms() - slot->start_ms >= STABLE_MS)
-        slot->backoff_ms = 0;
+    uint64_t wait_ms = now_ms() - slot->start_ms < STABLE_MS ? slot->backoff_ms : 0;
     slot->pid = 0;
-    slot->start_ms = now_ms() + slot->backoff_ms;
-    slot->backoff_ms = slot->backoff_ms ? slot->backoff_ms * 2 : FIRST_BACKOFF_MS;
+    slot->start_ms = now_ms() + wait_ms;
+    slot->backoff_ms = wait_ms ? wait_ms * 2 : FIRST_BACKOFF_MS;
     if (slot->backoff_ms > MAX_BACKOFF_MS)
         slot->backoff_ms = MAX_BACKOFF_MS;
+    return wait_ms;
 }
 
 static void start_worker(struct supervisor *supervisor, size_t index)
@@ -163,7 +169,8 @@ static void read_reports(struct supervisor *supervisor)
             log_info("worker %zu is serving again, as process %d", report.index, (int)slot->pid);
         } else {
             slot->has_started = true;
-            if (++supervisor->started == supervisor->count && !supervisor->stopping)
+            supervisor->started++;
+            if (is_serving(supervisor))
                 announce_start(supervisor->node);
         }
     }
@@ -179,10 +186,11 @@ static void on_exit_of(struct supervisor *supervisor, size_t index, int status)
               WIFSIGNALED(status) ? "was killed by signal" : "exited with status",
               WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
     supervisor->running--;
-    vacate(slot);
-    if (supervisor->started == supervisor->count && !supervisor->stopping)
-        error_set(&trouble, "%s; replacing it in %" PRIu64 " ms", trouble.text,
-                  slot->start_ms > now_ms() ? slot->start_ms - now_ms() : 0);
+    uint64_t wait_ms = vacate(slot);
+    if (is_serving(supervisor) && wait_ms)
+        error_set(&trouble, "%s; replacing it in %" PRIu64 " ms", trouble.text, wait_ms);
+    else if (is_serving(supervisor))
+        error_set(&trouble, "%s; replacing it at once", trouble.text);
     if (status != 0 || !supervisor->stopping)
         on_trouble(supervisor, &trouble);
 }
