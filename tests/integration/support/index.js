@@ -16,5 +16,7 @@ export * from './proxy.js';
 export * from './random.js';
 export * from './redis.js';
 export * from './resp.js';
+export * from './socket.js';
 export { TRANSPORTS } from './transports.js';
+export * from './usage.js';
 export * from './wait.js';

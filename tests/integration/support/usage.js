@@ -1,0 +1,39 @@
+// What a running crier uses, so that tests can see that it lets go. Gauges need the `admin` option.
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
+import { sleep, waitFor } from './wait.js';
+
+const processesOf = (crier) => [crier.pid, ...crier.child.children()];
+const total = (crier, measure) => processesOf(crier).reduce((sum, pid) => sum + measure(`/proc/${pid}`), 0);
+
+export const openFiles = (crier) => total(crier, (folder) => readdirSync(`${folder}/fd`).length);
+
+export const residentBytes = (crier) =>
+  total(crier, (folder) => 1024 * readFileSync(`${folder}/status`, 'utf8').match(/VmRSS:\s*(\d+)/)[1]);
+
+/** Milliseconds spent running or waiting for a core, so a busy machine cannot hide a spin. */
+const busyTime = (crier) =>
+  total(crier, (folder) => {
+    const [running, waiting] = readFileSync(`${folder}/schedstat`, 'utf8').split(' ').map(Number);
+    return (running + waiting) / 1e6;
+  });
+
+/** Waits for a spell in which it mostly sleeps. */
+export function becomesIdle(crier) {
+  const spell = 200;
+  return waitFor(async () => {
+    const before = busyTime(crier);
+    await sleep(spell);
+    return busyTime(crier) - before < spell / 5;
+  }, 'crier to be idle');
+}
+
+/** Waits until it holds nothing for any client. */
+export function becomesEmpty(crier) {
+  return waitFor(async () => {
+    for (const gauge of ['crier_connections', 'crier_subscriptions', 'crier_channels', 'crier_backlog_bytes']) {
+      assert.equal(await crier.metric(gauge), 0, gauge);
+    }
+    return true;
+  }, 'every gauge to be zero');
+}
