@@ -235,7 +235,7 @@ static bool read_batch(struct reader *reader, struct slice body)
     size_t index = 0;
     for (struct slice item; rawjson_next_item(&list, &item); index++) {
         if (index == MAX_BATCH_EVENTS)
-            return refuse(reader, 400, "a batch may hold at most 10000 events");
+            return refuse(reader, 413, "a batch may hold at most 10000 events");
         if (!read_batch_item(reader, item)) {
             struct error cause = reader->refusal->cause;
             if (reader->events->count == index)

@@ -137,7 +137,7 @@ for (const broker of BROKERS) {
         const send = (items) => crier.api('/batch_events', { batch: items });
         assertRefused(await send([batch[0], { ...batch[1], name: '' }]), 400, /^batch\[1\]: name/);
         assertRefused(await send([batch[0], null]), 400, /^batch\[1\]: .*object/);
-        assertRefused(await send([...batch, batch[0]]), 400, /10000/);
+        assertRefused(await send([...batch, batch[0]]), 413, /10000/);
         assertRefused(await send(undefined), 400, /batch/);
         assert.deepEqual((await send([])).json, {});
         assert.deepEqual((await send(batch)).json, {});
