@@ -41,7 +41,7 @@ for (const broker of BROKERS) {
     const owner = suiteOwner();
     let crier;
     before(async () => {
-      crier = await startCrierOn(owner, broker, { history: 'kept-*=10', 'max-event-bytes': MAX_EVENT_BYTES });
+      crier = await startCrierOn(owner, broker, { 'max-event-bytes': MAX_EVENT_BYTES });
     });
 
     test('only a whole, fresh signature or the secret itself publishes', async (t) => {
@@ -188,9 +188,6 @@ for (const broker of BROKERS) {
         ['/channels/news?info=cache', /cache channel/],
         ['/channels/news/users', /presence-/],
         ['/channels/%23online-u1', /channel name/],
-        ['/channels/news/history', /no history/],
-        ['/channels/kept-a/history?since=x', /since/],
-        ['/channels/kept-a/history?limit=1001', /limit/],
         ['/users', /ids/],
         ['/users?ids=a,,b', /empty/],
       ];
@@ -205,24 +202,6 @@ for (const broker of BROKERS) {
       const { data, ttl } = await cached();
       assert.equal(data, '{"level":3}');
       assert.ok(ttl > 1700 && ttl <= 1800, `ttl ${ttl}`);
-    });
-
-    test('history is read in pages, with a gap for what is gone', async (t) => {
-      const channel = uniqueName('kept');
-      const read = async (query) => (await crier.api(`/channels/${channel}/history?${query}`)).json;
-      const client = await connect(t, crier, { channels: [channel] });
-      const start = (await read('')).next;
-      for (const n of range(13)) await crier.publish(channel, 'n', n);
-      await client.until(({ data }) => data === '12');
-      const live = client.all('n');
-
-      const page = await read(`since=${live[4].id}&limit=5`);
-      assert.deepEqual(page, { messages: live.slice(5, 10), next: live[9].id, more: true });
-      assert.deepEqual(await read(`since=${page.next}`), { messages: live.slice(10), next: live[12].id, more: false });
-      assert.deepEqual(await read(`since=${live[12].id}`), { messages: [], next: live[12].id, more: false });
-      assert.deepEqual((await read('last=2')).messages, live.slice(11));
-      const [gap, ...held] = (await read(`since=${start}`)).messages;
-      assert.deepEqual([gap.event, held], ['crier:gap', live.slice(3)]);
     });
 
     test('user ids with awkward characters work in paths and queries', async (t) => {

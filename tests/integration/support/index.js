@@ -6,6 +6,7 @@
 //     await crier.redis.publish('news', 'update', 'hello');
 //     assert.equal((await client.until('update')).data, 'hello');
 //   });
+export * from './certificate.js';
 export * from './cleanup.js';
 export * from './client.js';
 export * from './crier.js';
