@@ -24,11 +24,13 @@ void origin_list_add(struct string_list *allowed, struct slice entry)
 {
     if (entry.len && entry.data[entry.len - 1] == '/')
         entry.len--;
-    if (glob_match(SLICE("https://*:443"), entry) || glob_match(SLICE("http://*:80"), entry))
-        entry = without_port(entry);
     string_list_add(allowed, entry);
-    for (char *c = allowed->items[allowed->count - 1]; *c; c++)
+    char *added = allowed->items[allowed->count - 1];
+    for (char *c = added; *c; c++)
         *c = (char)tolower((unsigned char)*c);
+    entry = slice_of(added);
+    if (glob_match(SLICE("https://*:443"), entry) || glob_match(SLICE("http://*:80"), entry))
+        added[without_port(entry).len] = '\0';
 }
 
 static bool entry_matches(struct slice entry, struct slice origin)
