@@ -98,7 +98,7 @@ const struct setting settings_table[] = {
     {"hook", "KIND=TARGET", "Asks your code. KIND is `connect`, `subscribe` or `client-event`; "
      "TARGET is a URL, `exec:PATH` or `plugin:PATH`.",
      APP(HOOKS, access.hooks), PER_APP | SECRET, .heading = "Hooks and webhooks"},
-    {"hook-threads", "COUNT", "The most hooks that a worker runs at once.",
+    {"hook-threads", "COUNT", "The most `exec:` and `plugin:` hooks that a worker runs at once.",
      SERVER(NUMBER, hook_threads), .preset = "64", .min = 1, .max = 10000},
     {"hook-timeout", "SECONDS", "A hook that takes longer denies.",
      SERVER(DURATION, hook_timeout_ms), .preset = "5", .min = 1, .max = DAY_MS},
