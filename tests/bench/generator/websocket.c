@@ -1,0 +1,52 @@
+#include "tests/bench/generator/protocols.h"
+#include "tests/bench/generator/replies.h"
+#include "tests/bench/websocket_frame.h"
+
+/* Where the last message had its stamp, which is where the next one is likely to. */
+static size_t stamp_offset;
+
+static void take_other(struct connection *connection, int kind, struct slice payload)
+{
+    if (kind == FRAME_TEXT) {
+        const char *mark = memchr(payload.data, STAMP_MARK, payload.len);
+        if (!mark) {
+            replies_scan(connection, payload);
+            return;
+        }
+        stamp_offset = (size_t)(mark - payload.data);
+        tally_scan(&connection->reader, slice_skip(payload, stamp_offset));
+    } else if (kind == FRAME_PING) {
+        frame_write(&connection->output, FRAME_PONG, payload, true);
+    } else if (kind == FRAME_CLOSE && payload.len >= 2) {
+        int code = (uint8_t)payload.data[0] << 8 | (uint8_t)payload.data[1];
+        tally_fault("the server closed a WebSocket with %d %.*s", code,
+                    SLICE_ARGS(slice_skip(payload, 2)));
+    } else {
+        tally_fault("the server sent a WebSocket frame that starts with 0x%02x", kind);
+    }
+}
+
+static size_t parse(struct connection *connection, struct slice input)
+{
+    if (!connection->in_body)
+        return http_parse_stream_head(connection, input);
+    struct slice rest = input;
+    struct slice payload;
+    for (size_t len; (len = frame_read(rest, &payload)); rest = slice_skip(rest, len)) {
+        int kind = (uint8_t)rest.data[0];
+        struct stamp stamp;
+        if (kind == FRAME_TEXT && stamp_offset + STAMP_SIZE <= payload.len &&
+            stamp_read(payload.data + stamp_offset, &stamp))
+            tally_delivery(&connection->reader, stamp);
+        else
+            take_other(connection, kind, payload);
+    }
+    return input.len - rest.len;
+}
+
+static void frame(struct connection *connection, struct slice message)
+{
+    frame_write(&connection->output, FRAME_TEXT, message, true);
+}
+
+const struct protocol websocket_protocol = {"websocket", parse, frame};

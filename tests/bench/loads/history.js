@@ -1,0 +1,67 @@
+// Storing events and resuming from them.
+import { waitFor } from '../../integration/support/wait.js';
+import { atLeast, atMost, figure } from '../runner/figures.js';
+import { load } from '../runner/load.js';
+import { sum } from '../runner/machine.js';
+import { highestRate } from '../runner/measures.js';
+import { SUBSCRIBED, pusherMessage } from '../runner/wire.js';
+import { HOT, rateFigure } from './fan-out.js';
+
+const MISSED_EVENTS = 100;
+const RESUMING = 10000;
+
+const storedBy = (route, label) => ({
+  part: route,
+  shape: { subscribers: 100, channels: 100, history: true, route },
+  measure: highestRate,
+  figures: [rateFigure(`events stored and delivered, by ${label}`, [atLeast(30000)])],
+});
+
+/** Redis counts the commands that scripts call too. */
+async function calls(redis, commands) {
+  const statistics = await redis.command('INFO', 'commandstats');
+  return sum([...statistics.matchAll(`cmdstat_(?:${commands}):calls=(\\d+)`)].map(([, count]) => Number(count)));
+}
+
+const streamReads = (redis) => calls(redis, 'xrange|xrevrange|xread');
+
+async function resumeTogether(rig) {
+  const { redis } = rig.server;
+  const since = await redis.command('FCALL', 'crier_publish', 1, 'crier:c0', 'the last event seen');
+  await rig.publish({ rate: 1000, seconds: MISSED_EVENTS / 1000 });
+  await waitFor(async () => (await calls(redis, 'xadd')) > MISSED_EVENTS, 'the events to be stored');
+
+  const readsBefore = await streamReads(redis);
+  const messages = [pusherMessage('subscribe', { channel: 'c0', since })];
+  const opened = await rig.server.greet(rig.generator, rig.subscribers());
+  const items = opened.connections.map((to) => ({ to, messages }));
+  const resumed = await rig.timed(() => rig.generator.send({ items, reply: SUBSCRIBED, window: RESUMING, events: MISSED_EVENTS }));
+  return { seconds: opened.seconds + resumed.seconds, reads: (await streamReads(redis)) - readsBefore };
+}
+
+export const HISTORY_LOADS = [
+  {
+    name: 'history',
+    about: 'hot, on a channel with history',
+    async run(session) {
+      const plain = await session.measure('crier', HOT, highestRate, 'plain');
+      const stored = await session.measure('crier', { ...HOT, history: true }, highestRate, 'stored');
+      const share = { title: 'share of the rate without history', unit: '%', targets: [atLeast(80)] };
+      return {
+        figures: [
+          figure(rateFigure('deliveries'), { crier: stored?.rate }),
+          figure(share, { crier: plain && stored && (100 * stored.rate) / plain.rate }),
+        ],
+      };
+    },
+  },
+  load('stored', '100 history channels of 1 subscriber, one Redis', storedBy('fcall', 'FCALL'), storedBy('publish', 'PUBLISH')),
+  load('resume', '10,000 reconnect together, each 100 events behind', {
+    shape: { subscribers: RESUMING, history: true, route: 'fcall' },
+    measure: resumeTogether,
+    figures: [
+      { key: 'seconds', title: 'all connected and caught up in', unit: 's', targets: [atMost(3)] },
+      { key: 'reads', title: 'reads of the stream', unit: '', targets: [atMost(RESUMING / 10)] },
+    ],
+  }),
+];

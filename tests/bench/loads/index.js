@@ -1,0 +1,17 @@
+import { ACCESS_LOADS } from './access.js';
+import { CONNECTION_LOADS } from './connections.js';
+import { FAN_OUT_LOADS } from './fan-out.js';
+import { HISTORY_LOADS } from './history.js';
+import { HOOK_LOADS } from './hooks.js';
+import { MATRIX_LOAD } from './matrix.js';
+import { PUBLISHING_LOADS } from './publishing.js';
+
+export const LOADS = [
+  ...FAN_OUT_LOADS,
+  ...PUBLISHING_LOADS,
+  ...CONNECTION_LOADS,
+  ...ACCESS_LOADS,
+  ...HISTORY_LOADS,
+  ...HOOK_LOADS,
+  MATRIX_LOAD,
+];

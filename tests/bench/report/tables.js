@@ -1,0 +1,32 @@
+// Results as rows of text, for the terminal and for Markdown.
+import { formatCell, formatValue, verdict } from '../runner/figures.js';
+import { SERVERS } from '../servers/index.js';
+
+const isMeasured = (figure, server) => figure.values[server] !== undefined;
+
+/** A heading and a row for each figure that has a value, with a column for each server that has one. */
+export function figureRows(figures, emphasise = (text) => text) {
+  const servers = Object.keys(SERVERS).filter((server) => figures.some((figure) => isMeasured(figure, server)));
+  const describe = (target) => `${target.text}: ${target.met === false ? emphasise(verdict(target)) : verdict(target)}`;
+  const rows = figures.map((figure) => [
+    figure.title,
+    ...servers.map((server) => formatCell(figure, server)),
+    figure.targets.map(describe).join('; '),
+  ]);
+  return [['Measure', ...servers.map((server) => SERVERS[server].label), 'Target'], ...rows];
+}
+
+export function gridRows({ title, columns, rows }) {
+  const cells = (rates) => columns.map((column) => (rates[column] === undefined ? '' : formatValue(rates[column], '/s')));
+  return [[title, ...columns], ...rows.map(({ label, rates }) => [label, ...cells(rates)])];
+}
+
+export function terminalTable(rows) {
+  const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
+  return rows.map((row) => `  ${row.map((cell, column) => cell.padEnd(widths[column])).join('   ')}`.trimEnd()).join('\n');
+}
+
+export function markdownTable([heading, ...rows]) {
+  const line = (cells) => `| ${cells.join(' | ')} |`;
+  return [line(heading), `|${'---|'.repeat(heading.length)}`, ...rows.map(line)].join('\n');
+}

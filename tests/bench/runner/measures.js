@@ -1,0 +1,75 @@
+// The ways of measuring that several loads share. Each takes a rig.
+import { Crier } from '../servers/crier.js';
+
+const LATENCY_LIMIT_MS = 250;
+const TRIAL_SECONDS = 2;
+const PROBE_SECONDS = 0.8;
+const MOST_TRIALS = 6;
+const PRECISION = 1.05;
+
+const outcome = ({ latency, serverBusy, loadBusy }, rate) => ({ rate, p99: latency.p99, serverBusy, loadBusy });
+
+/** Deliveries a second when the publisher keeps the server saturated. Rougher than highestRate, but quick. */
+export async function saturatedRate(rig, seconds) {
+  const report = await rig.publish({ seconds });
+  return outcome(report, report.deliveryRate);
+}
+
+/** A trial counts for what was delivered in its steady part, so a backlog that grows earns nothing. */
+async function trial(rig, offered, deliveriesEach, seconds) {
+  const report = await rig.publish({ rate: offered / deliveriesEach, seconds });
+  return outcome(report, Math.min(offered, report.deliveryRate));
+}
+
+const higher = (a, b) => (b.rate > a.rate ? b : a);
+
+/** Doubles the offer until the server falls behind. */
+async function roughPeak(attempt, best) {
+  for (;;) {
+    const offered = best.rate * 2;
+    best = higher(best, await attempt(offered, PROBE_SECONDS));
+    if (best.rate < offered * 0.8) return best;
+  }
+}
+
+/** Steps down from `ceiling` until a trial is in time, and then closes in. The rate is 0 if none is. */
+async function searchInTime(attempt, ceiling) {
+  let best = { rate: 0 };
+  let tooHigh = ceiling * PRECISION;
+  let offered = ceiling;
+  for (let tries = 0; tries < MOST_TRIALS && offered > best.rate * PRECISION; tries++) {
+    const result = await attempt(offered, TRIAL_SECONDS);
+    const inTime = result.p99 < LATENCY_LIMIT_MS;
+    if (inTime) best = higher(best, result);
+    if (!inTime || result.rate * PRECISION < offered) tooHigh = offered;
+    offered = best.rate ? (best.rate + tooHigh) / 2 : offered * 0.75;
+  }
+  return best;
+}
+
+/**
+ * The most deliveries a second at a fixed rate of publishing. crier's must have its p99 under the
+ * limit; a peer's counts at any latency.
+ */
+export async function highestRate(rig, { quick }) {
+  await rig.subscribe();
+  const first = await rig.publish({ seconds: PROBE_SECONDS });
+  const attempt = (offered, seconds) => trial(rig, offered, first.deliveries / first.requests, seconds);
+  const peak = await roughPeak(attempt, outcome(first, first.deliveryRate));
+  if (quick) return peak;
+  if (rig.server instanceof Crier) return searchInTime(attempt, peak.rate);
+  return higher(peak, await attempt(peak.rate * 1.15, TRIAL_SECONDS));
+}
+
+/** Microseconds of the server's CPU for each delivery, at `rate` events a second, after a warm-up. */
+export async function cpuEachDelivery(rig, rate, { quick }) {
+  await rig.subscribe();
+  await rig.publish({ rate, seconds: 0.6 });
+  const report = await rig.publish({ rate, seconds: quick ? 1 : 3 });
+  return { cpu: (report.cpu * 1e6) / report.deliveries, p99: report.latency.p99 };
+}
+
+/** Microseconds of the server's CPU for each of the `count` things that `work` does. */
+export async function cpuEach(rig, count, work) {
+  return ((await rig.timed(work)).cpu * 1e6) / count;
+}

@@ -1,0 +1,131 @@
+// A fresh server and load generator for one measurement.
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { defer, temporaryFolder } from '../../integration/support/cleanup.js';
+import { Child } from '../../integration/support/process.js';
+import { SERVERS } from '../servers/index.js';
+import { Generator } from './generator.js';
+import { cpuSeconds, memoryBytes, processTree, quiet, range, sum } from './machine.js';
+import { OUTPUT } from './tools.js';
+
+/**
+ * A shape describes a load. Besides these members it has `subscribers`, and may have `route` (the way
+ * in; by default the server's own best), `tls`, and for crier `broker`, `history`, `tokens`, `settings`
+ * and `skipsSenders` (each stream leaves out one subscriber).
+ */
+const DEFAULT_SHAPE = {
+  transport: 'websocket',
+  channels: 1,
+  channelsEach: 1,
+  /** Publishers a channel. Only each one's own events have an order. */
+  streamsEach: 1,
+  size: 128,
+};
+
+function makeCertificate(owner) {
+  const folder = temporaryFolder(owner);
+  const [cert, key] = [join(folder, 'cert.pem'), join(folder, 'key.pem')];
+  const request = 'req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=localhost'.split(' ');
+  const names = ['-addext', 'subjectAltName=IP:127.0.0.1'];
+  execFileSync('openssl', [...request, ...names, '-out', cert, '-keyout', key], { stdio: 'pipe' });
+  return { cert, key };
+}
+
+class Rig {
+  #generators = [];
+  #socketIds = [];
+  #publisher;
+  #profileName;
+
+  constructor(owner, server, profileName) {
+    Object.assign(this, { owner, server, shape: server.shape, pid: server.child.pid });
+    this.#profileName = profileName;
+    this.generator = this.addGenerator();
+  }
+
+  addGenerator() {
+    const generator = new Generator(this.owner, this.#generators.length * 256);
+    this.#generators.push(generator);
+    return generator;
+  }
+
+  /** The next `count` subscribers, spread evenly over the channels. */
+  subscribers(count = this.shape.subscribers) {
+    const { channels, channelsEach, streamsEach, skipsSenders } = this.shape;
+    return range(count, (index) => {
+      const first = (index * channelsEach) % channels;
+      return {
+        channels: range(channelsEach, (offset) => this.server.channelName(first + offset)),
+        firstStream: first * streamsEach,
+        streams: channelsEach * streamsEach,
+        ownStream: skipsSenders ? index : undefined,
+      };
+    });
+  }
+
+  async subscribe(subscribers = this.subscribers(), generator = this.generator) {
+    this.#socketIds = (await this.server.subscribe(generator, subscribers)).socketIds;
+    await quiet(this.pid);
+  }
+
+  /** Publishes `rate` requests a second, or with no rate as many as the server takes. */
+  async publish({ rate, seconds }) {
+    const { channels, streamsEach, skipsSenders } = this.shape;
+    const stream = (index) => ({
+      channel: this.server.channelName(Math.floor(index / streamsEach)),
+      skippedSocket: skipsSenders ? this.#socketIds[index] : undefined,
+    });
+    this.#publisher ??= await this.server.publisher(this.generator, range(channels * streamsEach, stream));
+    const leastInFlight = 4 * channels;
+    return this.timed(() => this.generator.publish({ ...this.#publisher, rate, seconds, leastInFlight }));
+  }
+
+  /** Adds to what `work` gives the server's `cpu` seconds, and how busy each core was in percent. */
+  async timed(work) {
+    await this.#startProfile();
+    const loadPids = [...this.#generators, this.server.redis?.child].filter(Boolean).map(({ pid }) => pid);
+    const read = () => [cpuSeconds(this.pid), sum(loadPids.map(cpuSeconds)), performance.now() / 1000];
+    const before = read();
+    const result = await work();
+    const [cpu, loadCpu, elapsed] = read().map((value, index) => value - before[index]);
+    return { ...result, cpu, serverBusy: (100 * cpu) / elapsed, loadBusy: (100 * loadCpu) / elapsed };
+  }
+
+  async memory() {
+    await this.server.tidy(this.generator);
+    await quiet(this.pid);
+    return memoryBytes(this.pid);
+  }
+
+  async #startProfile() {
+    if (!this.#profileName) return;
+    const file = join(OUTPUT, `${this.#profileName.replace(/\W+/g, '-')}.perf`);
+    this.#profileName = undefined;
+    const pids = processTree(this.pid).join();
+    const perf = new Child(this.owner, 'perf', ['record', '-v', '-g', '-N', '-o', file, '-p', pids]);
+    defer(this.owner, async () => {
+      perf.signal('SIGINT');
+      await perf.exit();
+      console.log(`  profile of process ${pids}: perf report -i ${file}`);
+    });
+    await perf.printed(/mmap size/);
+  }
+}
+
+/** Runs `measure(rig)` and then stops everything. With a `profileName`, perf records the timed parts. */
+export async function withRig(serverName, shape, measure, profileName) {
+  let cleanUp;
+  const owner = { after: (undo) => (cleanUp = undo) };
+  const server = new SERVERS[serverName]({ ...DEFAULT_SHAPE, ...shape });
+  try {
+    if (shape.tls) server.certificate = makeCertificate(owner);
+    await server.start(owner);
+    return await measure(new Rig(owner, server, profileName));
+  } catch (error) {
+    const said = server.child?.output.trim().split('\n').at(-1);
+    if (said && !error.message.includes(said)) error.message += ` (the server last said: ${said.trim()})`;
+    throw error;
+  } finally {
+    await cleanUp?.();
+  }
+}

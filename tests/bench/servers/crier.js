@@ -1,0 +1,144 @@
+import { execFileSync } from 'node:child_process';
+import { createHmac } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { defer } from '../../integration/support/cleanup.js';
+import { CRIER_BIN, startCrierOn } from '../../integration/support/crier.js';
+import { freePort } from '../../integration/support/process.js';
+import { STAMP } from '../runner/generator.js';
+import { ON_SERVER_CORE, range } from '../runner/machine.js';
+import * as wire from '../runner/wire.js';
+import { Server, spread } from './server.js';
+
+const JWT_SECRET = 'a-jwt-secret-for-the-benchmark-0123456789';
+const IRC_ROOM = 'presence-irc-room';
+const BATCH_EVENTS = 10;
+let xhrSessions = 0;
+
+/** An HS256 token that grants every channel. */
+export function mintToken(claims) {
+  const encode = (part) => Buffer.from(JSON.stringify(part)).toString('base64url');
+  const exp = Math.floor(Date.now() / 1000) + 3600;
+  const signed = `${encode({ alg: 'HS256', typ: 'JWT' })}.${encode({ exp, channels: ['*'], ...claims })}`;
+  return `${signed}.${createHmac('sha256', JWT_SECRET).update(signed).digest('base64url')}`;
+}
+
+export class Crier extends Server {
+  static label = 'crier';
+  static version = () => execFileSync(CRIER_BIN, ['--version'], { encoding: 'utf8' }).match(/\d[\w.-]*/)[0];
+
+  async start(owner) {
+    const { broker = 'redis', route, transport, history, tokens, settings } = this.shape;
+    if (transport === 'irc') this.ircPort = await freePort();
+    const flags = {
+      'client-events': route === 'client',
+      // One sender here stands for many.
+      'client-event-rate': 0,
+      'message-rate': 0,
+      history: history && '*',
+      'irc-listen': this.ircPort && `127.0.0.1:${this.ircPort}`,
+      'tls-cert': this.certificate?.cert,
+      'tls-key': this.certificate?.key,
+      ...((tokens || route === 'client') && { 'jwt-secret': JWT_SECRET, 'public-channels': '*' }),
+      ...settings,
+    };
+    const ca = this.certificate && readFileSync(this.certificate.cert);
+    this.endpoint = await startCrierOn(owner, broker, flags, { wrapper: ON_SERVER_CORE, ca });
+    defer(owner, () => this.endpoint.kill());
+    Object.assign(this, { child: this.endpoint.child, port: this.endpoint.port, redis: this.endpoint.redis });
+  }
+
+  channelName(number) {
+    if (this.shape.transport === 'irc') return IRC_ROOM;
+    return `${this.shape.route === 'client' ? 'private-' : ''}c${number}`;
+  }
+
+  /** Opens WebSockets that subscribe to nothing. */
+  greet(generator, clients) {
+    const items = clients.map((client) => ({ ...client, request: wire.upgrade('/app/crier') }));
+    return this.open(generator, 'websocket', items, { reply: wire.GREETED });
+  }
+
+  /** Signed if the channel needs it. */
+  subscribeMessage(socketId, channel, member) {
+    const grant = /^(private|presence)-/.test(channel) && this.endpoint.authorize(socketId, channel, member);
+    return wire.pusherMessage('subscribe', { channel, ...grant });
+  }
+
+  subscribe(generator, subscribers) {
+    const { transport, route } = this.shape;
+    if (transport === 'irc') return this.joinIrcRoom(generator, subscribers, this.ircPort);
+    if (transport.startsWith('xhr')) return this.#subscribeByXhr(generator, subscribers);
+    const [protocol, request, path] = {
+      websocket: ['websocket', wire.upgrade, '/app/crier'],
+      sse: ['sse', wire.eventStream, '/app/crier/sse'],
+      poll: ['cursor-poll', wire.get, '/app/crier/poll'],
+    }[transport];
+    const sharedToken = route === 'client' ? mintToken() : undefined;
+    const items = subscribers.map(({ token = sharedToken, channels, ...each }) => ({
+      ...each,
+      request: request(`${path}?${wire.channelQuery(channels)}${token ? `&token=${token}` : ''}`),
+      replies: channels.length,
+    }));
+    return this.open(generator, protocol, items, { reply: wire.SUBSCRIBED });
+  }
+
+  async #subscribeByXhr(generator, subscribers) {
+    const { transport } = this.shape;
+    const bases = subscribers.map(() => `/pusher/app/crier/0/${(xhrSessions++).toString(32).padStart(8, '0')}`);
+    const path = transport === 'xhr-streaming' ? 'xhr_streaming' : 'xhr';
+    const items = subscribers.map((each, at) => ({ ...each, request: wire.post(`${bases[at]}/${path}?protocol=7`) }));
+    const report = await this.open(generator, transport, items, { reply: wire.GREETED });
+
+    const { connections: links } = await this.open(generator, 'http', range(16, () => ({ replies: 0 })));
+    const sends = subscribers.map(({ channels }, at) => {
+      const messages = channels.map((channel) => this.subscribeMessage(report.socketIds[at], channel));
+      return {
+        to: links[at % links.length],
+        answerer: report.connections[at],
+        messages: [wire.post(`${bases[at]}/xhr_send`, JSON.stringify(messages))],
+        replies: channels.length,
+      };
+    });
+    await generator.send({ items: sends, reply: wire.SUBSCRIBED });
+    return report;
+  }
+
+  publisher(generator, streams) {
+    const { route = 'publish' } = this.shape;
+    const payload = (stream) => {
+      const { event, data } = this.#event(stream);
+      return JSON.stringify({ event, data, socket: stream.skippedSocket });
+    };
+    const apiEvent = (stream) => {
+      const { event, channel, data } = this.#event(stream);
+      return { name: event, channel, data, socket_id: stream.skippedSocket };
+    };
+    const headers = `Authorization: Bearer ${this.endpoint.app.secret}\r\nContent-Type: application/json\r\n`;
+    const api = (path, body) =>
+      this.httpLinks(generator, streams, (stream) => wire.post(`/apps/crier${path}`, JSON.stringify(body(stream)), headers));
+    const redis = (...command) =>
+      this.redisLink(generator, streams, (stream) => [...command, `crier:${stream.channel}`, payload(stream)]);
+    return {
+      publish: () => redis('PUBLISH'),
+      fcall: () => redis('FCALL', 'crier_publish', '1'),
+      http: () => api('/events', apiEvent),
+      batch: () => api('/batch_events', (stream) => ({ batch: range(BATCH_EVENTS, () => apiEvent(stream)) })),
+      client: () => this.#clientPublisher(generator, streams),
+      irc: () => this.ircPublisher(generator, streams, this.ircPort),
+    }[route]();
+  }
+
+  async #clientPublisher(generator, streams) {
+    const { connections, socketIds } = await this.greet(generator, [{}]);
+    const member = (channel) => (channel === IRC_ROOM ? { user_id: 'publisher' } : undefined);
+    const messages = streams.map(({ channel }) => this.subscribeMessage(socketIds[0], channel, member(channel)));
+    await generator.send({ items: [{ to: connections[0], messages, replies: messages.length }], reply: wire.SUBSCRIBED });
+    return spread(streams, connections, (stream) => JSON.stringify(this.#event(stream)));
+  }
+
+  #event({ channel }) {
+    const { size, route } = this.shape;
+    if (channel === IRC_ROOM) return { event: 'client-message', channel, data: { text: STAMP.padEnd(size, 'x') } };
+    return wire.sizedEvent(channel, size, route === 'client' ? 'client-e' : 'e');
+  }
+}
