@@ -73,8 +73,8 @@ const struct framed *batch_framed(struct batch *batch, framing_fn *framing)
     buffer_reserve(&framed->bytes, batch->text.len + (size_t)batch->count * ROOM_FOR_FRAMING);
     framed->starts[0] = 0;
     for (uint32_t i = 0, start = 0; i < batch->count; start = batch->entries[i++].end) {
-        framing(&framed->bytes,
-                (struct slice){batch->text.data + start, batch->entries[i].end - start});
+        framing(&framed->bytes, (struct slice){buffer_slice(&batch->text).data + start,
+                                               batch->entries[i].end - start});
         framed->starts[i + 1] = (uint32_t)framed->bytes.len;
     }
     batch->framed = framed;

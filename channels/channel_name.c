@@ -14,6 +14,14 @@ bool channel_is_cache(struct slice name)
     return false;
 }
 
+struct slice online_channel_name(struct buffer *storage, struct slice user_id)
+{
+    storage->len = 0;
+    buffer_add(storage, SLICE(ONLINE_CHANNEL_PREFIX));
+    buffer_add(storage, user_id);
+    return buffer_slice(storage);
+}
+
 const char *user_id_problem(struct slice id)
 {
     if (!id.len)

@@ -2,7 +2,7 @@
 #ifndef CRIER_CHANNELS_CHANNEL_NAME_H
 #define CRIER_CHANNELS_CHANNEL_NAME_H
 
-#include "base/slice.h"
+#include "base/buffer.h"
 
 enum {
     MAX_CHANNEL_NAME_BYTES = 200,
@@ -45,6 +45,9 @@ static inline bool channel_is_online(struct slice name)
 {
     return slice_starts(name, SLICE(ONLINE_CHANNEL_PREFIX));
 }
+
+/* Replaces the contents of `storage`, and borrows from it. */
+struct slice online_channel_name(struct buffer *storage, struct slice user_id);
 
 static inline bool channel_has_members(struct slice name)
 {

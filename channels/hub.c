@@ -75,7 +75,7 @@ static bool is_acknowledged(const struct subscription *subscription)
     return subscription->state >= SUBSCRIPTION_REPLAYING;
 }
 
-void hub_subscribe(struct hub *hub, struct subscriber *subscriber,
+bool hub_subscribe(struct hub *hub, struct subscriber *subscriber,
                    const struct hub_request *request)
 {
     struct channel *channel = find_channel(hub, request->channel);
@@ -85,7 +85,7 @@ void hub_subscribe(struct hub *hub, struct subscriber *subscriber,
         if (is_acknowledged(subscription))
             subscription_acknowledge(subscription, subscription->state,
                                      replay_position(subscription));
-        return;
+        return is_acknowledged(subscription);
     }
 
     subscription = xmalloc(sizeof *subscription);
@@ -104,6 +104,7 @@ void hub_subscribe(struct hub *hub, struct subscriber *subscriber,
     }
     replay_prepare(subscription, request->since, request->last);
     feed_admit(subscription);
+    return true;
 }
 
 static void end_subscription(struct subscription *subscription)
@@ -158,9 +159,7 @@ void hub_terminate_user(struct hub *hub, struct slice user_id, broker_published_
                         void *context)
 {
     struct buffer channel = {0};
-    buffer_add(&channel, SLICE(ONLINE_CHANNEL_PREFIX));
-    buffer_add(&channel, user_id);
-    struct broker_publication order = {.channel = buffer_slice(&channel),
+    struct broker_publication order = {.channel = online_channel_name(&channel, user_id),
                                        .payload = SLICE("terminate")};
     hub->options.broker->ops->publish(hub->options.broker, &order, 1, SLICE_NONE, done, context);
     buffer_free(&channel);

@@ -34,7 +34,7 @@ void apps_close(void);
 struct app *app_by_id(struct slice id);
 struct app *app_by_key(struct slice key);
 
-/* Whether every app's broker can be reached. */
-bool apps_are_up(void);
+/* Whether every app's broker has been reached at some time. */
+bool apps_have_been_up(void);
 
 #endif

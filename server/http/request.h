@@ -15,12 +15,12 @@ struct request {
     const char *method; /* static, such as "GET" */
     struct slice path;  /* decoded; it may hold any bytes, as may all the rest */
     struct slice body;
-    const struct request_pair *args; /* the decoded query, in order */
+    const struct request_pair *args; /* decoded, in order; one with no `=` has SLICE_NONE */
     size_t arg_count;
     const struct request_pair *headers; /* only those that crier or a hook uses */
     size_t header_count;
     int fd; /* -1 once the client has gone */
-    char address[46];
+    bool is_http_1_1;
 };
 
 /* Copies what lws has parsed, but for the body. The caller frees the result with free(). */
@@ -31,9 +31,6 @@ struct slice request_arg(const struct request *request, const char *name);
 
 /* `name` is in lower case. */
 struct slice request_header(const struct request *request, const char *name);
-
-/* The client's address, taken from X-Forwarded-For as far as trusted proxies wrote it. */
-struct slice request_address(struct request *request);
 
 static inline bool request_is(const struct request *request, const char *method)
 {

@@ -1,0 +1,220 @@
+#include "server/client/connection.h"
+
+#include "base/clock.h"
+#include "base/crypto.h"
+#include "base/incident.h"
+#include "base/rawjson.h"
+#include "server/client/agenda.h"
+#include "server/net/listener.h"
+
+static struct list connections = LIST_INITIALIZER(connections);
+static size_t connection_count;
+static bool is_admitting = true;
+
+static struct connection *connection_of(struct subscriber *subscriber)
+{
+    return container_of(subscriber, struct connection, subscriber);
+}
+
+static bool on_flush(struct subscriber *subscriber)
+{
+    struct connection *connection = connection_of(subscriber);
+    return connection->transport->flush(connection);
+}
+
+static void on_subscribed(struct subscriber *subscriber, struct slice channel, uint64_t position)
+{
+    struct connection *connection = connection_of(subscriber);
+    if (connection->transport->subscribed)
+        connection->transport->subscribed(connection, channel, position);
+    agenda_on_subscribed(connection);
+}
+
+static void on_evicted(struct subscriber *subscriber, enum subscriber_fate fate)
+{
+    struct connection *connection = connection_of(subscriber);
+    if (fate == SUBSCRIBER_TERMINATED) {
+        connection_close(connection, CLOSE_UNAUTHORIZED, "the app ended this user's connections");
+        return;
+    }
+    static const char reason[] = "the client reads too slowly: its backlog passed the limit";
+    incident_report(METRIC_SLOW_CLOSES, connection->app->id, SLICE_NONE, reason);
+    connection_close(connection, CLOSE_OVERLOADED, reason);
+}
+
+static const struct subscriber_ops subscriber_ops = {on_flush, on_subscribed, on_evicted};
+
+void connections_stop_admitting(void)
+{
+    is_admitting = false;
+}
+
+const char *connections_refusal(const struct app *app)
+{
+    const char *reason = NULL;
+    if (!is_admitting)
+        reason = "the server is shutting down";
+    else if (server_settings->max_connections &&
+             connection_count >= server_settings->max_connections)
+        reason = "the server is full: max-connections is reached";
+    else if (listeners_are_crowded())
+        reason = "the server is full: it is at its limit of open files";
+    if (reason)
+        incident_report(METRIC_REFUSED_CONNECTIONS, app->id, SLICE_NONE, reason);
+    return reason;
+}
+
+static void on_opening_deadline(struct timer *timer)
+{
+    connection_refuse(container_of(timer, struct connection, timer), 503,
+                      "the connection could not be set up in time");
+}
+
+void connection_init(struct connection *connection, const struct transport *transport,
+                     struct app *app)
+{
+    *connection = (struct connection){.transport = transport, .app = app};
+    /* Random, so that a signature made for one socket fits no other, on any node. */
+    uint64_t socket_id = 0;
+    while (!socket_id)
+        crypto_random(&socket_id, sizeof socket_id);
+    subscriber_init(&connection->subscriber, &subscriber_ops, socket_id);
+    list_append(&connections, &connection->link);
+    connection_count++;
+    metric_add(transport->gauge, 1);
+    metric_add(METRIC_CONNECTS, 1);
+    timer_start(&connection->timer,
+                server_settings->handshake_timeout_ms + server_settings->hook_timeout_ms,
+                on_opening_deadline);
+}
+
+/* UINT64_MAX if it has no token. */
+static uint64_t time_to_expiry_ms(const struct connection *connection)
+{
+    uint64_t expiry_ms = identity_expiry_ms(connection->identity);
+    if (!expiry_ms)
+        return UINT64_MAX;
+    uint64_t now_ms = clock_wall_us() / 1000;
+    return expiry_ms > now_ms ? expiry_ms - now_ms : 0;
+}
+
+static void on_heartbeat(struct timer *timer);
+
+static void await_heartbeat(struct connection *connection, uint64_t delay_ms)
+{
+    uint64_t left_ms = time_to_expiry_ms(connection);
+    timer_start(&connection->timer, left_ms < delay_ms ? left_ms : delay_ms, on_heartbeat);
+}
+
+static void on_heartbeat(struct timer *timer)
+{
+    struct connection *connection = container_of(timer, struct connection, timer);
+    if (!time_to_expiry_ms(connection)) {
+        connection_send(connection, "crier:token_expired", SLICE("{}"), SLICE_NONE);
+        connection_close(connection, CLOSE_RECONNECT, "the token has expired");
+        return;
+    }
+    await_heartbeat(connection, server_settings->heartbeat_ms);
+    if (connection->transport->heartbeat)
+        connection->transport->heartbeat(connection);
+}
+
+void connection_set_open(struct connection *connection)
+{
+    connection->is_open = true;
+    /* A crowd that connects together must not be pinged together for ever after. */
+    uint64_t half_ms = server_settings->heartbeat_ms / 2;
+    await_heartbeat(connection, half_ms + connection->subscriber.socket_id % (half_ms + 1));
+}
+
+static void retire(struct connection *connection, bool collect)
+{
+    if (connection_is_closed(connection))
+        return;
+    list_remove(&connection->link);
+    connection_count--;
+    metric_add(connection->transport->gauge, -1);
+    timer_stop(&connection->timer);
+    agenda_free(connection);
+    hub_leave_all(&connection->subscriber, collect);
+}
+
+void connection_close(struct connection *connection, int code, const char *reason)
+{
+    retire(connection, true);
+    if (!connection->is_open && connection->transport->refuse)
+        connection->transport->refuse(connection, code < CLOSE_OVERLOADED ? 403 : 503, reason);
+    else
+        connection->transport->close(connection, code, reason);
+}
+
+void connection_refuse(struct connection *connection, int status, const char *reason)
+{
+    incident_report(METRIC_REFUSED_CONNECTIONS, connection->app->id, SLICE_NONE, reason);
+    if (connection->transport->refuse)
+        connection->transport->refuse(connection, status, reason);
+    else
+        connection_close(connection, status == 503 ? CLOSE_OVERLOADED : CLOSE_UNAUTHORIZED, reason);
+}
+
+void connection_release(struct connection *connection)
+{
+    retire(connection, false);
+    subscriber_release(&connection->subscriber);
+    identity_free(connection->identity);
+}
+
+void connection_send(struct connection *connection, const char *name, struct slice data,
+                     struct slice channel)
+{
+    struct buffer message = {0};
+    message_add(&message, name, data, channel, 0);
+    subscriber_send(&connection->subscriber, buffer_slice(&message));
+    buffer_free(&message);
+}
+
+void error_message_add(struct buffer *out, int code, const char *reason)
+{
+    buffer_add(out, SLICE("{\"event\":\"pusher:error\",\"data\":{\"code\":"));
+    if (code)
+        buffer_add_u64(out, (uint64_t)code);
+    else
+        buffer_add(out, SLICE("null"));
+    buffer_add(out, SLICE(",\"message\":"));
+    rawjson_quote(out, slice_of(reason));
+    buffer_add(out, SLICE("}}"));
+}
+
+void connection_send_error(struct connection *connection, int code, const char *reason)
+{
+    struct buffer message = {0};
+    error_message_add(&message, code, reason);
+    subscriber_send(&connection->subscriber, buffer_slice(&message));
+    buffer_free(&message);
+}
+
+struct access_client connection_as_client(struct connection *connection,
+                                          char socket_id[SOCKET_ID_BYTES])
+{
+    return (struct access_client){socket_id_format(connection->subscriber.socket_id, socket_id),
+                                  &connection->identity};
+}
+
+size_t connections_count(void)
+{
+    return connection_count;
+}
+
+struct connection *connections_next(const struct connection *previous)
+{
+    struct list *link = previous ? previous->link.next : connections.next;
+    return link == &connections ? NULL : container_of(link, struct connection, link);
+}
+
+struct connection *connections_find(uint64_t socket_id)
+{
+    struct connection *connection = connections_next(NULL);
+    while (connection && connection->subscriber.socket_id != socket_id)
+        connection = connections_next(connection);
+    return connection;
+}

@@ -1,0 +1,107 @@
+/* server/client/connection.h: one client, whatever carries its messages. */
+#ifndef CRIER_SERVER_CLIENT_CONNECTION_H
+#define CRIER_SERVER_CLIENT_CONNECTION_H
+
+#include "base/metrics.h"
+#include "base/rate.h"
+#include "base/timer.h"
+#include "channels/event.h"
+#include "channels/hub.h"
+#include "server/app.h"
+
+/* Pusher's: clients give up from 4000, retry after a pause from 4100, and at once from 4200. */
+enum close_code {
+    CLOSE_UNKNOWN_APP = 4001,
+    CLOSE_BAD_PATH = 4005,
+    CLOSE_BAD_VERSION = 4006,
+    CLOSE_UNSUPPORTED_PROTOCOL = 4007,
+    CLOSE_UNAUTHORIZED = 4009,
+    CLOSE_OVERLOADED = 4100,
+    CLOSE_RECONNECT = 4200,
+    CLOSE_SILENT = 4201,
+};
+
+struct connection;
+
+/* A transport frames messages, writes them and closes. It owns the connection's memory. */
+struct transport {
+    const char *name;
+    enum metric gauge;
+    /* As in subscriber_ops. */
+    bool (*flush)(struct connection *connection);
+    /* Sends what it can of the backlog and tells the client why; then, now or later, calls
+     * connection_release(). The connection has already left its channels. */
+    void (*close)(struct connection *connection, int code, const char *reason);
+
+    /* The rest may be NULL. `subscribed` is as in subscriber_ops; `heartbeat` may close. */
+    void (*subscribed)(struct connection *connection, struct slice channel, uint64_t position);
+    void (*heartbeat)(struct connection *connection);
+    /* The secret by which later requests find the connection. Borrowed. */
+    struct slice (*token)(const struct connection *connection);
+    /* For a transport that holds its HTTP answer back until the channels in its URL are live.
+     * One of the two is called; `refuse` must release the connection. */
+    void (*opened)(struct connection *connection);
+    void (*refuse)(struct connection *connection, int status, const char *reason);
+};
+
+struct connection {
+    struct subscriber subscriber;
+    const struct transport *transport;
+    struct app *app;
+    struct identity *identity; /* owned; may be NULL */
+    struct agenda *agenda;     /* owned; NULL while there is nothing to do */
+    struct timer timer;
+    struct list link; /* among the worker's connections, until it closes */
+    struct rate_limit messages, client_events;
+    bool is_open;
+};
+
+/* Why no connection can be taken now, as static text; or NULL. A refusal is counted and logged. */
+const char *connections_refusal(const struct app *app);
+
+/* From now on, every new connection is refused. */
+void connections_stop_admitting(void);
+
+/* It is closed unless connection_set_open() follows in time. */
+void connection_init(struct connection *connection, const struct transport *transport,
+                     struct app *app);
+
+/* Starts the heartbeat, and the wait for its token's expiry. */
+void connection_set_open(struct connection *connection);
+
+/* Ends it from the server's side. It may be gone when this returns, so this must not be called
+ * from a flush or from `subscribed`. */
+void connection_close(struct connection *connection, int code, const char *reason);
+
+/* The same for one that is not yet open, with a reason numbered as an HTTP status. */
+void connection_refuse(struct connection *connection, int status, const char *reason);
+
+static inline bool connection_is_closed(const struct connection *connection)
+{
+    return !list_linked(&connection->link);
+}
+
+/* For its transport, which then frees the memory. */
+void connection_release(struct connection *connection);
+
+/* Queues one of the server's own messages; see message_add(). */
+void connection_send(struct connection *connection, const char *name, struct slice data,
+                     struct slice channel);
+
+/* Queues pusher:error. A `code` of 0 is sent as null. */
+void connection_send_error(struct connection *connection, int code, const char *reason);
+void error_message_add(struct buffer *out, int code, const char *reason);
+
+/* `socket_id` is where the result keeps the id's text. */
+struct access_client connection_as_client(struct connection *connection,
+                                          char socket_id[SOCKET_ID_BYTES]);
+
+size_t connections_count(void);
+
+/* The oldest connection if `previous` is NULL; NULL after the newest. */
+struct connection *connections_next(const struct connection *previous);
+
+/* Looks at each connection in turn. NULL if there is none. */
+struct connection *connections_find(uint64_t socket_id);
+
+#endif

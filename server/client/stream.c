@@ -1,0 +1,37 @@
+#include "server/client/stream.h"
+
+bool stream_flush(struct stream *stream, const struct gather *gather)
+{
+    if (!stream->socket || socket_is_blocked(stream->socket))
+        return false;
+    struct backlog *backlog = &stream->connection.subscriber.backlog;
+    struct slice bytes;
+    size_t count = backlog_gather(backlog, gather, &bytes);
+    socket_write(stream->socket, bytes);
+    backlog_consume(backlog, count);
+    return !socket_is_blocked(stream->socket);
+}
+
+void stream_on_writable(void *owner)
+{
+    struct stream *stream = owner;
+    subscriber_resume(&stream->connection.subscriber);
+}
+
+void stream_drain(struct stream *stream)
+{
+    struct connection *connection = &stream->connection;
+    while (!backlog_empty(&connection->subscriber.backlog))
+        if (!connection->transport->flush(connection))
+            backlog_clear(&connection->subscriber.backlog);
+}
+
+void socket_write_error(struct socket *socket, framing_fn *framing, int code, const char *reason)
+{
+    struct buffer message = {0}, framed = {0};
+    error_message_add(&message, code, reason);
+    framing(&framed, buffer_slice(&message));
+    socket_write(socket, buffer_slice(&framed));
+    buffer_free(&framed);
+    buffer_free(&message);
+}

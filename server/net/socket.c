@@ -1,0 +1,193 @@
+#include "server/net/socket.h"
+
+#include <arpa/inet.h>
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+
+#include <libwebsockets.h>
+
+#include "base/metrics.h"
+#include "server/net/net.h"
+
+static struct list idle_sockets = LIST_INITIALIZER(idle_sockets);
+static size_t open_count, resting_count;
+
+static void leave_idle_list(struct socket *socket)
+{
+    resting_count -= list_linked(&socket->idle) && !socket->is_finishing;
+    list_remove(&socket->idle);
+}
+
+struct socket *socket_new(const struct service *service)
+{
+    struct socket *socket = xmalloc(sizeof *socket);
+    *socket = (struct socket){.service = service};
+    metric_set(METRIC_SOCKETS, (int64_t)++open_count);
+    return socket;
+}
+
+void socket_take(struct socket *socket, const struct socket_handler *handler, void *owner)
+{
+    socket->handler = handler;
+    socket->owner = owner;
+    timer_stop(&socket->deadline);
+    leave_idle_list(socket);
+}
+
+static void on_deadline(struct timer *timer)
+{
+    socket_break(container_of(timer, struct socket, deadline));
+}
+
+void socket_set_deadline(struct socket *socket, uint64_t delay_ms)
+{
+    timer_start(&socket->deadline, delay_ms, on_deadline);
+}
+
+void socket_set_idle(struct socket *socket, uint64_t patience_ms)
+{
+    socket_take(socket, NULL, NULL);
+    list_append(&idle_sockets, &socket->idle);
+    resting_count += !socket->is_finishing;
+    socket_set_deadline(socket, patience_ms);
+}
+
+int socket_fd(const struct socket *socket)
+{
+    return lws_get_socket_fd(socket->wsi);
+}
+
+/* lws's own ways to close from outside its callbacks wait for other activity or for a stalled peer.
+ * A shutdown wakes it at once, and it then closes as if the peer had. */
+void socket_break(struct socket *socket)
+{
+    leave_idle_list(socket);
+    if (socket->is_broken)
+        return;
+    socket->is_broken = true;
+    int fd = socket_fd(socket);
+    int unsent = 0;
+    /* Or the kernel would go on holding those bytes for a peer that does not read. */
+    if (ioctl(fd, SIOCOUTQNSD, &unsent) == 0 && unsent > 0)
+        setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
+    shutdown(fd, SHUT_RDWR);
+}
+
+void socket_write(struct socket *socket, struct slice bytes)
+{
+    if (socket->is_broken || !bytes.len)
+        return;
+    if (lws_write(socket->wsi, (unsigned char *)bytes.data, bytes.len, LWS_WRITE_RAW) < 0)
+        socket_break(socket);
+    /* While lws holds output for a raw socket it leaves input unread, and would spin on it. */
+    else if (socket->service->accepted && lws_partial_buffered(socket->wsi))
+        lws_rx_flow_control(socket->wsi, 0);
+}
+
+bool socket_is_blocked(const struct socket *socket)
+{
+    return socket->is_broken || lws_partial_buffered(socket->wsi);
+}
+
+/* Closing outright with input unread would reset the connection and destroy the last words. */
+static void send_fin_if_due(struct socket *socket)
+{
+    if (!socket->must_send_fin || socket_is_blocked(socket))
+        return;
+    socket->must_send_fin = false;
+    if (lws_is_ssl(socket->wsi))
+        SSL_shutdown(lws_get_ssl(socket->wsi));
+    shutdown(socket_fd(socket), SHUT_WR);
+}
+
+void socket_finish(struct socket *socket, uint64_t patience_ms, bool send_fin)
+{
+    leave_idle_list(socket);
+    socket->is_finishing = true;
+    socket->must_send_fin = send_fin;
+    socket_set_idle(socket, patience_ms);
+    send_fin_if_due(socket);
+}
+
+uint64_t socket_silence_ms(const struct socket *socket)
+{
+    struct tcp_info info = {0};
+    socklen_t len = sizeof info;
+    getsockopt(socket_fd(socket), IPPROTO_TCP, TCP_INFO, &info, &len);
+    return info.tcpi_last_data_recv;
+}
+
+void peer_address(int fd, char address[ADDRESS_BYTES])
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } peer = {0};
+    socklen_t len = sizeof peer;
+    address[0] = '\0';
+    if (getpeername(fd, &peer.any, &len) != 0)
+        return;
+    if (peer.any.sa_family == AF_INET)
+        inet_ntop(AF_INET, &peer.v4.sin_addr, address, ADDRESS_BYTES);
+    else if (IN6_IS_ADDR_V4MAPPED(&peer.v6.sin6_addr))
+        inet_ntop(AF_INET, &peer.v6.sin6_addr.s6_addr[12], address, ADDRESS_BYTES);
+    else
+        inet_ntop(AF_INET6, &peer.v6.sin6_addr, address, ADDRESS_BYTES);
+}
+
+void socket_on_writable(struct socket *socket)
+{
+    if (socket_is_blocked(socket))
+        return;
+    if (socket->service->accepted)
+        lws_rx_flow_control(socket->wsi, 1);
+    send_fin_if_due(socket);
+    if (socket->handler && socket->handler->writable)
+        socket->handler->writable(socket->owner);
+}
+
+void socket_dismiss_owner(struct socket *socket)
+{
+    const struct socket_handler *handler = socket->handler;
+    void *owner = socket->owner;
+    socket_take(socket, NULL, NULL);
+    if (handler && handler->closed)
+        handler->closed(owner);
+}
+
+void socket_on_closed(struct socket *socket)
+{
+    socket->is_broken = true;
+    socket_dismiss_owner(socket);
+}
+
+void socket_free(struct socket *socket)
+{
+    socket_on_closed(socket);
+    if (socket->partial)
+        buffer_free(socket->partial);
+    free(socket->partial);
+    free(socket);
+    metric_set(METRIC_SOCKETS, (int64_t)--open_count);
+}
+
+size_t sockets_open(void)
+{
+    return open_count;
+}
+
+size_t sockets_busy(void)
+{
+    return open_count - resting_count;
+}
+
+bool sockets_make_room(void)
+{
+    if (list_empty(&idle_sockets))
+        return false;
+    socket_break(container_of(idle_sockets.next, struct socket, idle));
+    return true;
+}

@@ -1,0 +1,71 @@
+#include "server/net/tls.h"
+
+#include <string.h>
+
+#include <openssl/err.h>
+
+/* It only holds the pair: lws's own reload would take a mismatched one, and report success. */
+static SSL_CTX *loaded;
+
+static bool fail(struct error *error, const char *setting, const char *file)
+{
+    unsigned long code = ERR_peek_error();
+    const char *reason = ERR_reason_error_string(code);
+    if (ERR_GET_LIB(code) == ERR_LIB_SYS)
+        reason = strerror(ERR_GET_REASON(code));
+    ERR_clear_error();
+    return error_set(error, "%s: cannot use %s: %s", setting, file, reason ? reason : "not PEM");
+}
+
+static bool read_pair(SSL_CTX *pair, const char *cert_file, const char *key_file,
+                      struct error *error)
+{
+    /* An encrypted key must fail, not prompt. */
+    SSL_CTX_set_default_passwd_cb_userdata(pair, "");
+    if (SSL_CTX_use_PrivateKey_file(pair, key_file, SSL_FILETYPE_PEM) != 1)
+        return fail(error, "tls-key", key_file);
+    if (SSL_CTX_use_certificate_chain_file(pair, cert_file) != 1)
+        return fail(error, "tls-cert", cert_file);
+    if (SSL_CTX_check_private_key(pair) != 1)
+        return error_set(error, "tls-key: %s does not match the certificate in %s", key_file,
+                         cert_file);
+    return true;
+}
+
+bool tls_load(const char *cert_file, const char *key_file, struct error *error)
+{
+    ERR_clear_error();
+    SSL_CTX *pair = SSL_CTX_new(TLS_server_method());
+    bool is_good =
+        pair ? read_pair(pair, cert_file, key_file, error) : fail(error, "tls-cert", cert_file);
+    ERR_clear_error();
+    SSL_CTX_free(is_good ? loaded : pair);
+    if (is_good)
+        loaded = pair;
+    return is_good;
+}
+
+void tls_unload(void)
+{
+    SSL_CTX_free(loaded);
+    loaded = NULL;
+}
+
+static int use_loaded_pair(SSL *connection, void *unused)
+{
+    (void)unused;
+    STACK_OF(X509) *chain = NULL;
+    SSL_CTX_get0_chain_certs(loaded, &chain);
+    SSL_certs_clear(connection);
+    return SSL_use_cert_and_key(connection, SSL_CTX_get0_certificate(loaded),
+                                SSL_CTX_get0_privatekey(loaded), chain, 1);
+}
+
+void tls_configure(SSL_CTX *context)
+{
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+    /* Tickets let clients resume; a cache would hold memory for each of them. */
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_cert_cb(context, use_loaded_pair, NULL);
+}

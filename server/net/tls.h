@@ -1,0 +1,16 @@
+/* server/net/tls.h: the certificate that new TLS connections get. */
+#ifndef CRIER_SERVER_NET_TLS_H
+#define CRIER_SERVER_NET_TLS_H
+
+#include <openssl/ssl.h>
+
+#include "base/error.h"
+
+/* Reads and checks a pair. On failure the one loaded before stays in use. */
+bool tls_load(const char *cert_file, const char *key_file, struct error *error);
+void tls_unload(void);
+
+/* Makes `context` serve the loaded pair, over TLS 1.2 or later. */
+void tls_configure(SSL_CTX *context);
+
+#endif

@@ -1,0 +1,139 @@
+#include "server/pusher/client_event.h"
+
+#include "base/glob.h"
+#include "base/loop.h"
+#include "base/rawjson.h"
+#include "channels/channel_name.h"
+#include "server/pusher/commands.h"
+#include "server/pusher/webhooks.h"
+
+enum {
+    ERROR_CLIENT_EVENT_RATE = 4301
+};
+
+static void on_published(void *context, const char *error, bool heard)
+{
+    (void)heard;
+    uint64_t *socket_id = context;
+    struct connection *sender = error ? connections_find(*socket_id) : NULL;
+    if (sender)
+        connection_send_error(sender, 0, "a client event may not have been sent: Redis failed");
+    free(socket_id);
+}
+
+void client_event_publish(struct connection *sender, const struct access_event *event)
+{
+    char storage[SOCKET_ID_BYTES];
+    struct slice socket_id = socket_id_format(sender->subscriber.socket_id, storage);
+    struct buffer payload = {0};
+    buffer_add(&payload, SLICE("{\"event\":"));
+    rawjson_quote(&payload, event->event);
+    buffer_add(&payload, SLICE(",\"data\":"));
+    buffer_add(&payload, event->data);
+    buffer_add(&payload, SLICE(",\"socket_id\":"));
+    rawjson_quote(&payload, socket_id);
+    if (event->user_id.data) {
+        buffer_add(&payload, SLICE(",\"user_id\":"));
+        rawjson_quote(&payload, event->user_id);
+    }
+    buffer_add_char(&payload, '}');
+
+    struct broker *broker = sender->app->broker;
+    const struct history_rule *rule = broker->ops->history_rule(broker, event->channel);
+    struct broker_publication publication = {
+        .channel = event->channel,
+        .payload = buffer_slice(&payload),
+        .origin = BROKER_FROM_CLIENT,
+        .transient = !rule || !rule->client_events || channel_is_cache(event->channel) ||
+                     !glob_match(slice_of(rule->client_events), event->event),
+    };
+    uint64_t *sender_id = xmalloc(sizeof *sender_id);
+    *sender_id = sender->subscriber.socket_id;
+    broker->ops->publish(broker, &publication, 1, SLICE_NONE, on_published, sender_id);
+    webhooks_client_event(sender->app->webhooks, event, socket_id);
+    buffer_free(&payload);
+}
+
+/* Its slices are borrowed from the message, the subscription or `storage`. */
+struct client_event {
+    struct access_event is;
+    bool is_subscribed;
+    struct buffer storage[2];
+};
+
+static void client_event_parse(struct client_event *event, const struct connection *sender)
+{
+    *event = (struct client_event){0};
+    struct slice name, channel, data;
+    rawjson_pick(
+        agenda_text(sender),
+        (struct rawjson_field[]){{"event", &name}, {"channel", &channel}, {"data", &data}, {0}});
+    event->is.event = rawjson_string(name, &event->storage[0]);
+    event->is.channel = rawjson_string(channel, &event->storage[1]);
+    event->is.data = data.len ? data : SLICE("{}");
+    event->is_subscribed = hub_is_subscribed(sender->app->hub, &sender->subscriber,
+                                             event->is.channel, &event->is.user_id);
+}
+
+static void client_event_free(struct client_event *event)
+{
+    for (size_t i = 0; i < ARRAY_LEN(event->storage); i++)
+        buffer_free(&event->storage[i]);
+}
+
+static const char *problem_with(const struct client_event *event, const struct app *app)
+{
+    struct slice channel = event->is.channel;
+    if (!app->settings->client_events)
+        return "client events are off; the client-events setting turns them on";
+    if (!channel_is_private(channel) && !channel_is_presence(channel))
+        return "client events need a private or presence channel";
+    if (channel_is_encrypted(channel))
+        return "an encrypted channel takes no client events";
+    if (!event->is_subscribed)
+        return "the connection is not subscribed to that channel";
+    if (event_check_name(event->is.event))
+        return gap_cause(event_check_name(event->is.event));
+    if (event->is.data.len > server_settings->max_event_bytes)
+        return gap_cause(GAP_TOO_LARGE);
+    if (!app->broker->ops->is_up(app->broker))
+        return "the client event was not sent: Redis cannot be reached";
+    return NULL;
+}
+
+static void on_verdict(void *context, const struct verdict *verdict)
+{
+    struct connection *sender = context;
+    agenda_decided(sender);
+    struct client_event event;
+    client_event_parse(&event, sender);
+    if (verdict->outcome == ACCESS_ALLOWED) {
+        event.is.data = verdict->data;
+        client_event_publish(sender, &event.is);
+        agenda_then(sender, NULL);
+    } else {
+        command_refuse(sender, 0, event.is.channel, verdict->reason);
+    }
+    client_event_free(&event);
+}
+
+void client_event_step(struct connection *connection, struct slice text)
+{
+    (void)text;
+    struct client_event event;
+    client_event_parse(&event, connection);
+    const char *problem = problem_with(&event, connection->app);
+    uint64_t rate = server_settings->client_event_rate;
+    if (problem) {
+        command_refuse(connection, 0, event.is.channel, problem);
+    } else if (!rate_allow(&connection->client_events, loop_now_ms() * 1000, rate, rate)) {
+        command_refuse(connection, ERROR_CLIENT_EVENT_RATE, event.is.channel,
+                       "the client event was not sent: client-event-rate is exceeded");
+    } else {
+        char socket_id[SOCKET_ID_BYTES];
+        struct access_client client = connection_as_client(connection, socket_id);
+        agenda_await(connection, access_client_event(connection->app->access, &client, &event.is,
+                                                     on_verdict, connection));
+    }
+    client_event_free(&event);
+}

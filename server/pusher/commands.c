@@ -1,0 +1,86 @@
+#include "server/pusher/commands.h"
+
+#include "base/incident.h"
+#include "base/rawjson.h"
+#include "base/utf8.h"
+
+struct slice command_data(struct slice message, struct buffer *storage)
+{
+    return rawjson_text(rawjson_member(message, "data"), storage);
+}
+
+void command_refuse(struct connection *connection, int code, struct slice channel,
+                    const char *reason)
+{
+    incident_report(METRIC_REFUSED_MESSAGES, connection->app->id, channel, reason);
+    connection_send_error(connection, code, reason);
+    agenda_then(connection, NULL);
+}
+
+const char *command_problem(struct slice text)
+{
+    struct slice event;
+    if (!utf8_valid(text))
+        return "the message is not valid UTF-8";
+    if (!rawjson_pick(text, (struct rawjson_field[]){{"event", &event}, {0}}))
+        return "the message is not a JSON object";
+    return rawjson_is_string(event) ? NULL : "the message has no string \"event\"";
+}
+
+static void refusal_step(struct connection *connection, struct slice text)
+{
+    const char *problem = command_problem(text);
+    command_refuse(connection, 0, SLICE_NONE,
+                   problem ? problem
+                           : "the event is unknown; a client's own events start with client-");
+}
+
+static void send_pong(struct connection *connection)
+{
+    connection_send(connection, "pusher:pong", SLICE("{}"), SLICE_NONE);
+}
+
+static void ping_step(struct connection *connection, struct slice text)
+{
+    (void)text;
+    send_pong(connection);
+    agenda_then(connection, NULL);
+}
+
+static void pong_step(struct connection *connection, struct slice text)
+{
+    (void)text;
+    agenda_then(connection, NULL);
+}
+
+static step_fn *step_for(struct slice event)
+{
+    static const struct {
+        const char *event;
+        step_fn *step;
+    } commands[] = {
+        {"pusher:subscribe", subscribe_step}, {"pusher:unsubscribe", unsubscribe_step},
+        {"pusher:ping", ping_step},           {"pusher:pong", pong_step},
+        {"pusher:signin", sign_in_step},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++)
+        if (slice_is(event, commands[i].event))
+            return commands[i].step;
+    return slice_starts(event, SLICE("client-")) ? client_event_step : refusal_step;
+}
+
+bool command_receive(struct connection *connection, struct slice text)
+{
+    struct buffer storage = {0};
+    step_fn *step = utf8_valid(text)
+                        ? step_for(rawjson_string(rawjson_member(text, "event"), &storage))
+                        : refusal_step;
+    buffer_free(&storage);
+
+    /* A ping does not wait behind a slow hook or a lost Redis, or the client would give up. */
+    if (step == ping_step && connection->is_open && agenda_afford_message(connection)) {
+        send_pong(connection);
+        return true;
+    }
+    return agenda_add_message(connection, step, text);
+}

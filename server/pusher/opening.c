@@ -1,0 +1,148 @@
+#include "server/pusher/opening.h"
+
+#include "base/rawjson.h"
+#include "base/utf8.h"
+#include "server/http/client_address.h"
+#include "server/pusher/commands.h"
+
+enum {
+    OLDEST_PROTOCOL = 5,
+    NEWEST_PROTOCOL = 7
+};
+
+const char *opening_problem(const struct request *request, int *close_code)
+{
+    struct slice protocol = request_arg(request, "protocol");
+    struct slice last = request_arg(request, "last");
+    uint64_t number = NEWEST_PROTOCOL;
+    *close_code = CLOSE_BAD_VERSION;
+    if (protocol.data && !slice_to_u64(protocol, &number))
+        return "\"protocol\" is not a whole number";
+    *close_code = CLOSE_UNSUPPORTED_PROTOCOL;
+    if (number < OLDEST_PROTOCOL || number > NEWEST_PROTOCOL)
+        return "only Pusher protocols 5 to 7 are supported";
+    *close_code = CLOSE_BAD_PATH;
+    if (last.data && !slice_to_u64(last, &number))
+        return "\"last\" is not a whole number";
+    for (size_t i = 0; i < request->arg_count; i++) {
+        if (!slice_is(request->args[i].name, "channel"))
+            continue;
+        if (!utf8_valid(request->args[i].value))
+            return "the channel name is not valid UTF-8";
+        /* lws splits a query at a semicolon, which would leave the client on the wrong channel. */
+        if (i + 1 < request->arg_count && !request->args[i + 1].value.data)
+            return "a semicolon in a channel's name must be written %3B in a URL";
+    }
+    return NULL;
+}
+
+static void greet_step(struct connection *connection, struct slice text)
+{
+    (void)text;
+    const struct transport *transport = connection->transport;
+    char socket_id[SOCKET_ID_BYTES];
+    struct buffer data = {0};
+    buffer_add(&data, SLICE("{\"socket_id\":\""));
+    buffer_add(&data, socket_id_format(connection->subscriber.socket_id, socket_id));
+    buffer_add(&data, SLICE("\",\"activity_timeout\":"));
+    buffer_add_u64(&data, (server_settings->activity_timeout_ms + 999) / 1000);
+    if (transport->token) {
+        buffer_add(&data, SLICE(",\"connection_token\":"));
+        rawjson_quote(&data, transport->token(connection));
+    }
+    buffer_add_char(&data, '}');
+    connection_send(connection, "pusher:connection_established", buffer_slice(&data), SLICE_NONE);
+    buffer_free(&data);
+    if (!transport->opened)
+        connection_set_open(connection);
+    agenda_then(connection, NULL);
+}
+
+static void opened_step(struct connection *connection, struct slice text)
+{
+    (void)text;
+    agenda_then(connection, NULL);
+    connection_set_open(connection);
+    connection->transport->opened(connection);
+}
+
+/* Each channel in the URL becomes the message that a client would have sent for it. */
+static void add_subscribes(struct connection *connection, const struct request *request,
+                           const struct cursor *cursor)
+{
+    struct slice last = request_arg(request, "last");
+    struct buffer message = {0};
+    for (size_t i = 0; i < request->arg_count; i++) {
+        struct slice channel = request->args[i].value;
+        if (!slice_is(request->args[i].name, "channel"))
+            continue;
+        message.len = 0;
+        buffer_add(&message, SLICE("{\"data\":{\"channel\":"));
+        rawjson_quote(&message, channel);
+        uint64_t since = cursor ? cursor_position(cursor->positions, channel_key(channel)) : 0;
+        if (since) {
+            buffer_add(&message, SLICE(",\"since\":"));
+            buffer_add_u64(&message, since);
+        } else if (!cursor && last.data) {
+            buffer_add(&message, SLICE(",\"last\":"));
+            rawjson_quote(&message, last);
+        }
+        buffer_add(&message, SLICE("}}"));
+        agenda_add(connection, cursor ? resumed_subscribe_step : subscribe_step,
+                   buffer_slice(&message));
+    }
+    buffer_free(&message);
+}
+
+static void on_verdict(void *context, const struct verdict *verdict)
+{
+    struct connection *connection = context;
+    agenda_decided(connection);
+    if (verdict->outcome == ACCESS_ALLOWED)
+        agenda_then(connection, NULL);
+    else
+        connection_refuse(connection, verdict->outcome, verdict->reason);
+}
+
+struct handshake {
+    const struct request *request;
+    char address[ADDRESS_BYTES];
+};
+
+static struct slice handshake_header(void *context, const char *name)
+{
+    const struct handshake *handshake = context;
+    return request_header(handshake->request, name);
+}
+
+static struct slice handshake_address(void *context)
+{
+    struct handshake *handshake = context;
+    client_address(handshake->request, &server_settings->trusted_proxies, handshake->address);
+    return slice_of(handshake->address);
+}
+
+void opening_start(struct connection *connection, const struct request *request,
+                   const struct cursor *cursor)
+{
+    /* A user who has been greeted should count as online, but not at the price of waiting for a
+     * Redis that is down. */
+    const struct broker *broker = connection->app->broker;
+    bool is_up = broker->ops->is_up(broker);
+    agenda_add(connection, NULL, SLICE_NONE);
+    agenda_hold(connection);
+    agenda_add(connection, is_up ? go_online_step : greet_step, SLICE_NONE);
+    agenda_add(connection, is_up ? greet_step : go_online_step, SLICE_NONE);
+    add_subscribes(connection, request, cursor);
+    if (connection->transport->opened)
+        agenda_add(connection, opened_step, SLICE_NONE);
+
+    char socket_id[SOCKET_ID_BYTES];
+    struct access_client client = connection_as_client(connection, socket_id);
+    struct access_handshake handshake = {.token = request_arg(request, "token"),
+                                         .header = handshake_header,
+                                         .address = handshake_address,
+                                         .request = &(struct handshake){.request = request}};
+    agenda_await(connection, access_connect(connection->app->access, &client, &handshake,
+                                            on_verdict, connection));
+}

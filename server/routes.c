@@ -1,0 +1,151 @@
+#include "server/routes.h"
+
+#include "base/incident.h"
+#include "server/client/connection.h"
+#include "server/net/websocket.h"
+#include "server/pusher/api.h"
+#include "server/transport/transports.h"
+
+enum {
+    MIN_API_BODY_LIMIT = 16 * 1024 * 1024
+};
+
+static const char unknown_key[] = "no app has that key";
+
+static bool is_draining;
+
+void routes_fail_readiness(void)
+{
+    is_draining = true;
+}
+
+/* The path less base-path; SLICE_NONE if it lies outside. */
+static struct slice local_path(const struct request *request)
+{
+    struct slice path = request->path;
+    if (!slice_take(&path, slice_of(server_settings->base_path)))
+        return SLICE_NONE;
+    if (!path.len)
+        return SLICE("/");
+    return path.data[0] == '/' ? path : SLICE_NONE;
+}
+
+static size_t max_body_bytes(const struct request *request)
+{
+    struct slice path = local_path(request);
+    if (slice_starts(path, SLICE("/apps/"))) {
+        size_t one_event = event_max_payload(server_settings->max_event_bytes) + SOCKET_WRITE_BYTES;
+        return one_event > MIN_API_BODY_LIMIT ? one_event : MIN_API_BODY_LIMIT;
+    }
+    /* pusher-js's fallbacks send a message inside a string, where escapes can double it. */
+    return slice_starts(path, SLICE("/pusher/")) ? 2 * MAX_CLIENT_MESSAGE_BYTES + 4
+                                                 : MAX_CLIENT_MESSAGE_BYTES;
+}
+
+static struct app *take_app(struct slice *path)
+{
+    struct app *app = app_by_key(slice_split(path, '/'));
+    if (!app)
+        incident_report(METRIC_REFUSED_CONNECTIONS, "unknown", SLICE_NONE, unknown_key);
+    return app;
+}
+
+static void on_websocket(struct socket *socket, struct request *request)
+{
+    struct slice path = local_path(request);
+    bool is_app_path = slice_take(&path, SLICE("/app/"));
+    struct app *app = is_app_path ? take_app(&path) : NULL;
+    if (!is_app_path || path.len)
+        websocket_refuse(socket, CLOSE_BAD_PATH, "a WebSocket's path is /app/KEY");
+    else if (!app)
+        websocket_refuse(socket, CLOSE_UNKNOWN_APP, unknown_key);
+    else
+        websocket_serve(app, socket, request);
+}
+
+static bool has_method(struct exchange *exchange, const char *method)
+{
+    bool has = request_is(exchange_request(exchange), method);
+    if (!has)
+        exchange_wrong_method(exchange, method);
+    return has;
+}
+
+static void answer_preflight(struct exchange *exchange)
+{
+    exchange_respond(
+        exchange,
+        &(struct response){.status = 204,
+                           .headers = "Access-Control-Allow-Methods: GET, POST\r\n"
+                                      "Access-Control-Allow-Headers: authorization, cache-control, "
+                                      "content-type, last-event-id\r\n"
+                                      "Access-Control-Max-Age: 86400\r\n"});
+}
+
+static void route_client(struct exchange *exchange, struct slice path, bool is_fallback)
+{
+    const struct request *request = exchange_request(exchange);
+    struct app *app = take_app(&path);
+    struct slice origin = request_header(request, "origin");
+    bool is_trusted = app && origin.len &&
+                      access_trusts_origin(app->access, origin, request_header(request, "host"));
+    exchange_allow_pages(exchange, is_trusted ? origin : SLICE_NONE);
+
+    if (request_is(request, "OPTIONS")) {
+        answer_preflight(exchange);
+    } else if (!app) {
+        exchange_fail(exchange, 404, unknown_key);
+    } else if (is_fallback) {
+        if (has_method(exchange, "POST"))
+            xhr_serve(app, exchange, path);
+    } else if (slice_is(path, "poll")) {
+        if (has_method(exchange, "GET"))
+            poll_serve(app, exchange);
+    } else if (slice_is(path, "sse")) {
+        if (has_method(exchange, "GET"))
+            sse_serve(app, exchange);
+    } else if (slice_is(path, "send")) {
+        if (has_method(exchange, "POST"))
+            send_serve(app, exchange);
+    } else {
+        exchange_fail(exchange, path.len ? 404 : 400,
+                      "/app/KEY takes a WebSocket upgrade, or else /sse, /poll or /send after it");
+    }
+}
+
+static void answer_readiness(struct exchange *exchange)
+{
+    if (is_draining)
+        exchange_fail(exchange, 503, "the server is shutting down");
+    else if (!apps_have_been_up())
+        exchange_fail(exchange, 503, "Redis has not been reached yet");
+    else
+        exchange_json(exchange, 200, SLICE("{\"status\":\"ready\"}\n"));
+}
+
+static void on_request(struct exchange *exchange)
+{
+    const struct request *request = exchange_request(exchange);
+    struct slice path = local_path(request);
+    /* Probes reach a node directly, so they may leave base-path out. */
+    struct slice probe = path.data ? path : request->path;
+    if (slice_starts(path, SLICE("/apps/")))
+        api_handle(exchange, path);
+    else if (slice_take(&path, SLICE("/app/")))
+        route_client(exchange, path, false);
+    else if (slice_take(&path, SLICE("/pusher/app/")))
+        route_client(exchange, path, true);
+    else if (slice_is(probe, "/healthz"))
+        exchange_json(exchange, 200, SLICE("{\"status\":\"ok\"}\n"));
+    else if (slice_is(probe, "/readyz"))
+        answer_readiness(exchange);
+    else
+        exchange_fail(exchange, 404, "there is nothing at this path");
+}
+
+const struct service main_service = {
+    .uses_tls = true,
+    .request = on_request,
+    .max_body_bytes = max_body_bytes,
+    .websocket = on_websocket,
+};

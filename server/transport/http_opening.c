@@ -1,0 +1,30 @@
+#include "server/transport/http_opening.h"
+
+bool http_opening_check(struct exchange *exchange, struct cursor *cursor)
+{
+    const struct request *request = exchange_request(exchange);
+    /* An EventSource keeps its first URL, so the header is the newer. */
+    struct slice text = request_header(request, "last-event-id");
+    if (!text.len)
+        text = request_arg(request, "cursor");
+
+    *cursor = (struct cursor){0};
+    int close_code = 0;
+    const char *problem = opening_problem(request, &close_code);
+    if (text.len && !cursor_parse(cursor, text))
+        problem = "the cursor is not one that crier gave out";
+    if (problem)
+        exchange_fail(exchange, 400, problem);
+    return !problem;
+}
+
+const char *http_opening_obstacle(const struct app *app)
+{
+    return app->broker->ops->is_up(app->broker) ? connections_refusal(app)
+                                                : "Redis cannot be reached";
+}
+
+void http_opening_abandon(void *connection)
+{
+    connection_close(connection, CLOSE_RECONNECT, "the client has gone");
+}

@@ -1,0 +1,87 @@
+/* server/transport/poll.c: one long-poll request, on whichever worker it lands. */
+#include <math.h>
+
+#include "server/transport/http_opening.h"
+#include "server/transport/poll_session.h"
+#include "server/transport/transports.h"
+
+enum {
+    DEFAULT_TIMEOUT_MS = 25000,
+    MAX_TIMEOUT_MS = 300000
+};
+
+struct poll {
+    struct visit visit;
+    struct app *app;
+    struct exchange *exchange;
+};
+
+static void open_session(struct app *app, struct exchange *exchange, const struct cursor *cursor)
+{
+    const char *obstacle = http_opening_obstacle(app);
+    if (obstacle)
+        exchange_fail(exchange, 503, obstacle);
+    else
+        poll_session_open(app, exchange, cursor);
+}
+
+static void on_answered(struct visit *visit, enum visit_outcome outcome, struct slice body)
+{
+    struct poll *poll = container_of(visit, struct poll, visit);
+    struct exchange *exchange = poll->exchange;
+    struct cursor cursor;
+    if (outcome == VISIT_ANSWERED)
+        exchange_json(exchange, 200, body);
+    else if (outcome != VISIT_GONE || exchange_is_gone(exchange) || !exchange_request(exchange))
+        exchange_fail(exchange, 503, "the connection's worker cannot be reached: poll again");
+    else if (http_opening_check(exchange, &cursor))
+        open_session(poll->app, exchange, &cursor);
+    free(poll);
+}
+
+/* The request was kept only in case a new connection had to be opened from it. */
+static void on_parked(struct visit *visit)
+{
+    exchange_drop_request(container_of(visit, struct poll, visit)->exchange);
+}
+
+static void on_client_gone(void *context)
+{
+    relay_abandon(context);
+}
+
+static bool parse_timeout(struct slice text, uint64_t *timeout_ms)
+{
+    *timeout_ms = DEFAULT_TIMEOUT_MS;
+    if (!text.data)
+        return true;
+    char *end = NULL;
+    double seconds = strtod(text.data, &end);
+    if (!text.len || end != text.data + text.len || !(seconds >= 0))
+        return false;
+    *timeout_ms = (uint64_t)fmin(seconds * 1000, MAX_TIMEOUT_MS);
+    return true;
+}
+
+void poll_serve(struct app *app, struct exchange *exchange)
+{
+    struct cursor cursor;
+    uint64_t timeout_ms = 0;
+    if (!http_opening_check(exchange, &cursor))
+        return;
+    if (!parse_timeout(request_arg(exchange_request(exchange), "timeout"), &timeout_ms)) {
+        exchange_fail(exchange, 400, "\"timeout\" is not a number of seconds");
+        return;
+    }
+    if (!cursor.token.data) {
+        open_session(app, exchange, NULL);
+        return;
+    }
+
+    struct poll *poll = xmalloc(sizeof *poll);
+    *poll = (struct poll){{.answered = on_answered, .parked = on_parked}, app, exchange};
+    exchange_watch(exchange, on_client_gone, &poll->visit);
+    struct visit_request request = {VISIT_POLL, cursor.token, cursor.number, timeout_ms,
+                                    SLICE_NONE};
+    relay_visit(app->relay, &poll->visit, &request, timeout_ms);
+}

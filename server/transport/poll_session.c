@@ -1,0 +1,185 @@
+#include "server/transport/poll_session.h"
+
+#include "server/transport/http_opening.h"
+#include "server/transport/send.h"
+
+struct poll_session {
+    struct session session;
+    struct exchange *first_exchange; /* until it is answered */
+    struct positions positions;
+    uint64_t number;    /* in the latest cursor given out */
+    size_t unconfirmed; /* the messages that went out with that cursor */
+};
+
+static struct poll_session *poll_of(const struct connection *connection)
+{
+    return container_of(connection, struct poll_session, session.connection);
+}
+
+static struct backlog *backlog_of(struct poll_session *poll)
+{
+    return &poll->session.connection.subscriber.backlog;
+}
+
+static struct slice token(const struct connection *connection)
+{
+    return (struct slice){session_of(connection)->key, TOKEN_BYTES};
+}
+
+static void frame_message(struct buffer *out, struct slice message)
+{
+    buffer_add_char(out, ',');
+    buffer_add(out, message);
+}
+
+static void before_position(void *context, struct buffer *out, uint64_t channel_key,
+                            uint64_t position)
+{
+    (void)out;
+    positions_advance(context, channel_key, position);
+}
+
+/* The unconfirmed messages again, or else any new ones under a new cursor. Borrowed until the next
+ * call. */
+static struct slice next_body(struct poll_session *poll)
+{
+    struct slice messages;
+    poll->number += !poll->unconfirmed && !backlog_empty(backlog_of(poll));
+    poll->unconfirmed = backlog_gather(backlog_of(poll),
+                                       &(struct gather){.framing = frame_message,
+                                                        .max_bytes = SESSION_RESPONSE_BYTES,
+                                                        .max_messages = poll->unconfirmed,
+                                                        .before_position = before_position,
+                                                        .context = &poll->positions},
+                                       &messages);
+    static struct buffer body;
+    body.len = 0;
+    buffer_add(&body, SLICE("{\"cursor\":\""));
+    cursor_add(&body, &(struct cursor){token(&poll->session.connection), poll->number,
+                                       positions_slice(&poll->positions)});
+    buffer_add(&body, SLICE("\",\"messages\":["));
+    buffer_add(&body, slice_skip(messages, messages.len ? 1 : 0));
+    buffer_add(&body, SLICE("]}\n"));
+    return buffer_slice(&body);
+}
+
+/* A slow client's backlog is dropped. If it then asks for a repeat, it must start afresh from its
+ * own cursor, since the positions here have moved past what it never got. */
+static void refuse_lost_repeat(struct poll_session *poll)
+{
+    if (poll->unconfirmed && backlog_empty(backlog_of(poll))) {
+        poll->unconfirmed = 0;
+        session_answer(&poll->session, VISIT_GONE, SLICE_NONE);
+    }
+}
+
+static void answer_parked(struct poll_session *poll)
+{
+    refuse_lost_repeat(poll);
+    if (poll->session.parked)
+        session_answer(&poll->session, VISIT_ANSWERED, next_body(poll));
+}
+
+static bool flush(struct connection *connection)
+{
+    answer_parked(poll_of(connection));
+    return false;
+}
+
+static void on_timed_out(struct timer *timer)
+{
+    answer_parked(container_of(timer, struct poll_session, session.timer));
+}
+
+static void end(struct held *held)
+{
+    struct poll_session *poll = container_of(held, struct poll_session, session.held);
+    session_release(&poll->session);
+    free(poll->positions.text);
+    free(poll);
+}
+
+static void take_poll(struct poll_session *poll, struct visit *visit,
+                      const struct visit_request *request)
+{
+    answer_parked(poll);
+    if (request->number == poll->number) {
+        backlog_consume(backlog_of(poll), poll->unconfirmed);
+        poll->unconfirmed = 0;
+    } else if (request->number + 1 != poll->number || !poll->unconfirmed) {
+        visit_answer(visit, VISIT_GONE, SLICE_NONE);
+        return;
+    }
+    if (connection_is_closed(&poll->session.connection) && backlog_empty(backlog_of(poll))) {
+        end(&poll->session.held);
+        visit_answer(visit, VISIT_GONE, SLICE_NONE);
+    } else {
+        session_park(&poll->session, visit, request->amount, on_timed_out);
+    }
+}
+
+static void on_visit(struct held *held, struct visit *visit, const struct visit_request *request)
+{
+    struct poll_session *poll = container_of(held, struct poll_session, session.held);
+    struct session *session = &poll->session;
+    if (request->kind == VISIT_POLL) {
+        take_poll(poll, visit, request);
+    } else if (request->kind == VISIT_SEND) {
+        send_deliver(&session->connection, visit, request->body);
+    } else {
+        if (request->kind == VISIT_ABANDON && session->parked &&
+            session->parked->id == request->number)
+            session_answer(session, VISIT_GONE, SLICE_NONE);
+        visit_answer(visit, VISIT_GONE, SLICE_NONE);
+    }
+}
+
+/* The session stays until a poll has fetched the reason, or none comes. */
+static void close_with(struct connection *connection, int code, const char *reason)
+{
+    refuse_lost_repeat(poll_of(connection));
+    connection_send_error(connection, code, reason);
+    flush(connection);
+}
+
+static void subscribed(struct connection *connection, struct slice channel, uint64_t position)
+{
+    positions_track(&poll_of(connection)->positions, channel_key(channel), position);
+}
+
+static void opened(struct connection *connection)
+{
+    struct poll_session *poll = poll_of(connection);
+    exchange_json(poll->first_exchange, 200, next_body(poll));
+    poll->first_exchange = NULL;
+    session_await_visit(&poll->session);
+}
+
+static void refuse(struct connection *connection, int status, const char *reason)
+{
+    exchange_fail(poll_of(connection)->first_exchange, status, reason);
+    end(&session_of(connection)->held);
+}
+
+static const struct transport transport = {
+    .name = "poll",
+    .gauge = METRIC_CONNECTIONS_POLL,
+    .flush = flush,
+    .close = close_with,
+    .subscribed = subscribed,
+    .token = token,
+    .opened = opened,
+    .refuse = refuse,
+};
+
+void poll_session_open(struct app *app, struct exchange *exchange, const struct cursor *cursor)
+{
+    static const struct held_ops held_ops = {on_visit, end};
+    struct poll_session *poll = xmalloc(sizeof *poll);
+    *poll = (struct poll_session){.first_exchange = exchange};
+    char key[TOKEN_BYTES];
+    relay_make_token(app->relay, key);
+    session_init(&poll->session, &transport, &held_ops, app, (struct slice){key, sizeof key});
+    exchange_watch(exchange, http_opening_abandon, &poll->session.connection);
+    opening_start(&poll->session.connection, exchange_request(exchange), cursor);
+}

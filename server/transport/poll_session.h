@@ -1,0 +1,13 @@
+/* server/transport/poll_session.h: a long-poll connection. What it has sent stays in its backlog
+ * until the next poll's cursor shows that it arrived. */
+#ifndef CRIER_SERVER_TRANSPORT_POLL_SESSION_H
+#define CRIER_SERVER_TRANSPORT_POLL_SESSION_H
+
+#include "server/client/cursor.h"
+#include "server/http/exchange.h"
+#include "server/transport/session.h"
+
+/* Answers the exchange once the channels in its URL are live. `cursor` may be NULL. */
+void poll_session_open(struct app *app, struct exchange *exchange, const struct cursor *cursor);
+
+#endif

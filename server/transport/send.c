@@ -1,0 +1,52 @@
+#include "server/transport/send.h"
+
+#include "server/client/cursor.h"
+#include "server/pusher/commands.h"
+#include "server/transport/transports.h"
+
+struct send {
+    struct visit visit;
+    struct exchange *exchange;
+};
+
+static void on_answered(struct visit *visit, enum visit_outcome outcome, struct slice body)
+{
+    (void)body;
+    struct send *send = container_of(visit, struct send, visit);
+    if (outcome == VISIT_ANSWERED)
+        exchange_respond(send->exchange, &(struct response){.status = 204});
+    else if (outcome == VISIT_GONE)
+        exchange_fail(send->exchange, 404, "that connection is gone");
+    else
+        exchange_fail(send->exchange, 503, "the connection's worker cannot be reached");
+    free(send);
+}
+
+void send_up(struct app *app, struct exchange *exchange, const struct visit_request *request)
+{
+    struct send *send = xmalloc(sizeof *send);
+    *send = (struct send){.visit.answered = on_answered, .exchange = exchange};
+    relay_visit(app->relay, &send->visit, request, 0);
+}
+
+void send_deliver(struct connection *connection, struct visit *visit, struct slice message)
+{
+    bool is_taken = !connection_is_closed(connection) && command_receive(connection, message);
+    visit_answer(visit, is_taken ? VISIT_ANSWERED : VISIT_GONE, SLICE_NONE);
+}
+
+void send_serve(struct app *app, struct exchange *exchange)
+{
+    const struct request *request = exchange_request(exchange);
+    struct slice token = request_arg(request, "connection");
+    const char *problem = command_problem(request->body);
+    if (!token.len)
+        problem = "\"connection\" must be the connection_token from pusher:connection_established";
+    if (problem)
+        exchange_fail(exchange, 400, problem);
+    else
+        send_up(app, exchange,
+                &(struct visit_request){.kind = VISIT_SEND,
+                                        .key = is_url_safe(token) ? token : SLICE_NONE,
+                                        .body = request->body});
+}

@@ -1,0 +1,189 @@
+/* server/transport/sse.c: a connection as a stream of server-sent events. */
+#include "base/crypto.h"
+#include "server/client/stream.h"
+#include "server/transport/http_opening.h"
+#include "server/transport/send.h"
+#include "server/transport/transports.h"
+
+enum {
+    RETRY_MS = 1000
+};
+
+struct sse {
+    struct stream stream;
+    struct exchange *exchange; /* until it is answered */
+    struct positions positions;
+    struct held held;
+    char token[TOKEN_BYTES];
+};
+
+static struct sse *sse_of(const struct connection *connection)
+{
+    return container_of(connection, struct sse, stream.connection);
+}
+
+static struct slice token(const struct connection *connection)
+{
+    return (struct slice){sse_of(connection)->token, TOKEN_BYTES};
+}
+
+static void frame_message(struct buffer *out, struct slice message)
+{
+    buffer_add(out, SLICE("data: "));
+    buffer_add(out, message);
+    buffer_add(out, SLICE("\n\n"));
+}
+
+/* A stream is never picked up again, so its cursor needs no token. */
+static void add_id(struct buffer *out, const struct sse *sse)
+{
+    buffer_add(out, SLICE("id: "));
+    cursor_add(out, &(struct cursor){.token = SLICE("sse"),
+                                     .positions = positions_slice(&sse->positions)});
+    buffer_add_char(out, '\n');
+}
+
+/* A stream can break between any two events, so each stored one brings a whole cursor. */
+static void before_position(void *context, struct buffer *out, uint64_t channel_key,
+                            uint64_t position)
+{
+    struct sse *sse = context;
+    positions_advance(&sse->positions, channel_key, position);
+    add_id(out, sse);
+}
+
+static bool flush(struct connection *connection)
+{
+    struct sse *sse = sse_of(connection);
+    return stream_flush(&sse->stream, &(struct gather){.framing = frame_message,
+                                                       .max_bytes = SOCKET_WRITE_BYTES,
+                                                       .before_position = before_position,
+                                                       .context = sse});
+}
+
+static void subscribed(struct connection *connection, struct slice channel, uint64_t position)
+{
+    positions_track(&sse_of(connection)->positions, channel_key(channel), position);
+}
+
+static void heartbeat(struct connection *connection)
+{
+    struct socket *socket = stream_of(connection)->socket;
+    if (!socket_is_blocked(socket))
+        socket_write(socket, SLICE(":\n\n"));
+}
+
+static void end(void *owner)
+{
+    struct sse *sse = owner;
+    relay_let_go(sse->stream.connection.app->relay, &sse->held);
+    connection_release(&sse->stream.connection);
+    free(sse->positions.text);
+    free(sse);
+}
+
+static void say_farewell(struct socket *socket, int code, const char *reason)
+{
+    socket_write_error(socket, frame_message, code, reason);
+    socket_finish(socket, FAREWELL_PATIENCE_MS, true);
+}
+
+static void close_with(struct connection *connection, int code, const char *reason)
+{
+    struct stream *stream = stream_of(connection);
+    stream_drain(stream);
+    say_farewell(stream->socket, code, reason);
+    end(stream);
+}
+
+/* Its first lines become part of the first event. `sse` may be NULL. */
+static struct socket *start_stream(struct exchange *exchange, const struct sse *sse)
+{
+    struct buffer lines = {0};
+    /* Jitter, so that a crowd that was cut off together does not return together. */
+    buffer_add(&lines, SLICE("retry: "));
+    buffer_add_u64(&lines, RETRY_MS / 2 + crypto_random_below(RETRY_MS));
+    buffer_add_char(&lines, '\n');
+    if (sse)
+        add_id(&lines, sse);
+    struct socket *socket =
+        exchange_stream(exchange, &(struct response){.status = 200,
+                                                     .content_type = "text/event-stream",
+                                                     .body = buffer_slice(&lines)});
+    buffer_free(&lines);
+    return socket;
+}
+
+/* Any status but 200 stops an EventSource for good, so passing trouble is a short stream. */
+static void turn_away(struct exchange *exchange, int status, const char *reason)
+{
+    if (status != 503 || exchange_is_gone(exchange))
+        exchange_fail(exchange, status, reason);
+    else
+        say_farewell(start_stream(exchange, NULL), CLOSE_OVERLOADED, reason);
+}
+
+static void refuse(struct connection *connection, int status, const char *reason)
+{
+    struct sse *sse = sse_of(connection);
+    turn_away(sse->exchange, status, reason);
+    end(sse);
+}
+
+static void opened(struct connection *connection)
+{
+    static const struct socket_handler handler = {.writable = stream_on_writable, .closed = end};
+    struct sse *sse = sse_of(connection);
+    sse->stream.socket = start_stream(sse->exchange, sse);
+    sse->exchange = NULL;
+    socket_take(sse->stream.socket, &handler, sse);
+    subscriber_resume(&connection->subscriber);
+}
+
+static void on_visit(struct held *held, struct visit *visit, const struct visit_request *request)
+{
+    if (request->kind == VISIT_SEND)
+        send_deliver(&container_of(held, struct sse, held)->stream.connection, visit,
+                     request->body);
+    else
+        visit_answer(visit, VISIT_GONE, SLICE_NONE);
+}
+
+static void evict(struct held *held)
+{
+    connection_close(&container_of(held, struct sse, held)->stream.connection, CLOSE_RECONNECT,
+                     "the server is shutting down");
+}
+
+static const struct transport transport = {
+    .name = "sse",
+    .gauge = METRIC_CONNECTIONS_SSE,
+    .flush = flush,
+    .close = close_with,
+    .subscribed = subscribed,
+    .heartbeat = heartbeat,
+    .token = token,
+    .opened = opened,
+    .refuse = refuse,
+};
+
+void sse_serve(struct app *app, struct exchange *exchange)
+{
+    struct cursor cursor;
+    if (!http_opening_check(exchange, &cursor))
+        return;
+    const char *obstacle = http_opening_obstacle(app);
+    if (obstacle) {
+        turn_away(exchange, 503, obstacle);
+        return;
+    }
+    static const struct held_ops held_ops = {on_visit, evict};
+    struct sse *sse = xmalloc(sizeof *sse);
+    *sse = (struct sse){.exchange = exchange};
+    struct connection *connection = &sse->stream.connection;
+    connection_init(connection, &transport, app);
+    relay_make_token(app->relay, sse->token);
+    relay_hold(app->relay, &sse->held, &held_ops, token(connection));
+    exchange_watch(exchange, http_opening_abandon, connection);
+    opening_start(connection, exchange_request(exchange), cursor.token.data ? &cursor : NULL);
+}

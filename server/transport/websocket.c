@@ -1,0 +1,87 @@
+/* server/transport/websocket.c: a connection over a WebSocket, one message a text frame. */
+#include "server/net/websocket.h"
+#include "server/client/stream.h"
+#include "server/pusher/commands.h"
+#include "server/pusher/opening.h"
+#include "server/transport/transports.h"
+
+static void frame_message(struct buffer *out, struct slice message)
+{
+    websocket_add_frame(out, WEBSOCKET_TEXT, message);
+}
+
+static bool flush(struct connection *connection)
+{
+    static const struct gather gather = {.framing = frame_message, .max_bytes = SOCKET_WRITE_BYTES};
+    return stream_flush(stream_of(connection), &gather);
+}
+
+void websocket_refuse(struct socket *socket, int code, const char *reason)
+{
+    socket_write_error(socket, frame_message, code, reason);
+    websocket_close(socket, code, reason);
+}
+
+static void end(void *owner)
+{
+    struct stream *stream = owner;
+    connection_release(&stream->connection);
+    free(stream);
+}
+
+static void close_with(struct connection *connection, int code, const char *reason)
+{
+    struct stream *stream = stream_of(connection);
+    stream_drain(stream);
+    websocket_refuse(stream->socket, code, reason);
+    end(stream);
+}
+
+static void heartbeat(struct connection *connection)
+{
+    struct socket *socket = stream_of(connection)->socket;
+    uint64_t patience_ms = server_settings->activity_timeout_ms + server_settings->heartbeat_ms;
+    /* lws answers a client's ping frames without saying so, but the kernel has seen them. */
+    if (!socket->has_spoken && socket_silence_ms(socket) > patience_ms) {
+        connection_close(connection, CLOSE_SILENT, "the client has answered no ping");
+        return;
+    }
+    socket->has_spoken = false;
+    if (!socket_is_blocked(socket))
+        websocket_ping(socket);
+}
+
+static void on_message(void *owner, struct slice message)
+{
+    struct stream *stream = owner;
+    command_receive(&stream->connection, message);
+}
+
+static const struct transport transport = {
+    .name = "websocket",
+    .gauge = METRIC_CONNECTIONS_WEBSOCKET,
+    .flush = flush,
+    .close = close_with,
+    .heartbeat = heartbeat,
+};
+
+static const struct socket_handler handler = {on_message, stream_on_writable, end};
+
+void websocket_serve(struct app *app, struct socket *socket, const struct request *request)
+{
+    int code = 0;
+    const char *refusal = opening_problem(request, &code);
+    if (!refusal) {
+        refusal = connections_refusal(app);
+        code = CLOSE_OVERLOADED;
+    }
+    if (refusal) {
+        websocket_refuse(socket, code, refusal);
+        return;
+    }
+    struct stream *stream = xmalloc(sizeof *stream);
+    stream->socket = socket;
+    connection_init(&stream->connection, &transport, app);
+    socket_take(socket, &handler, stream);
+    opening_start(&stream->connection, request, NULL);
+}

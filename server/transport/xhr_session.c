@@ -1,0 +1,149 @@
+#include "server/transport/xhr_session.h"
+
+#include "base/rawjson.h"
+#include "server/pusher/opening.h"
+#include "server/transport/xhr_inbox.h"
+
+struct xhr_session {
+    struct session session;
+    struct doorbell *doorbell;
+    struct xhr_inbox inbox;
+    struct buffer farewell; /* set once it has closed */
+    size_t read_limit;
+    bool is_reachable; /* by other workers */
+    bool has_opened;
+};
+
+static struct xhr_session *xhr_of(const struct connection *connection)
+{
+    return container_of(connection, struct xhr_session, session.connection);
+}
+
+/* An empty message answers a ping: a heartbeat would make a streaming client ping again. */
+static void frame_message(struct buffer *out, struct slice message)
+{
+    buffer_add(out, SLICE("a["));
+    if (message.len)
+        rawjson_quote_ascii(out, message);
+    buffer_add(out, SLICE("]\n"));
+}
+
+void xhr_add_farewell(struct buffer *out, int code, const char *reason)
+{
+    struct buffer message = {0};
+    error_message_add(&message, code, reason);
+    frame_message(out, buffer_slice(&message));
+    buffer_free(&message);
+    buffer_printf(out, "c[%d,", code);
+    rawjson_quote_ascii(out, slice_of(reason));
+    buffer_add(out, SLICE("]\n"));
+}
+
+/* Answers the parked read with what there is, or else with a heartbeat. */
+static void answer_read(struct xhr_session *xhr)
+{
+    static struct buffer body;
+    body.len = 0;
+    if (!xhr->has_opened)
+        buffer_add(&body, SLICE(XHR_OPEN_FRAME));
+    xhr->has_opened = true;
+
+    struct backlog *backlog = &xhr->session.connection.subscriber.backlog;
+    struct gather gather = {.framing = frame_message, .max_bytes = xhr->read_limit - body.len};
+    struct slice frames;
+    size_t count = backlog_gather(backlog, &gather, &frames);
+    buffer_add(&body, frames);
+    backlog_consume(backlog, count);
+
+    bool is_last = xhr->farewell.len && backlog_empty(backlog) && body.len <= xhr->read_limit;
+    if (is_last)
+        buffer_add(&body, buffer_slice(&xhr->farewell));
+    if (!body.len)
+        buffer_add(&body, SLICE("h\n"));
+    session_answer(&xhr->session, is_last ? VISIT_LAST_ANSWER : VISIT_ANSWERED,
+                   buffer_slice(&body));
+}
+
+static bool flush(struct connection *connection)
+{
+    struct xhr_session *xhr = xhr_of(connection);
+    if (!xhr->session.parked || !xhr->is_reachable)
+        return false;
+    answer_read(xhr);
+    return xhr->session.parked != NULL;
+}
+
+static void on_quiet(struct timer *timer)
+{
+    answer_read(container_of(timer, struct xhr_session, session.timer));
+}
+
+static void end(struct held *held)
+{
+    struct xhr_session *xhr = container_of(held, struct xhr_session, session.held);
+    session_release(&xhr->session);
+    xhr_inbox_clear(&xhr->inbox);
+    doorbell_free(xhr->doorbell);
+    buffer_free(&xhr->farewell);
+    free(xhr);
+}
+
+/* The session stays for poll-grace, so that a read can fetch the reason. */
+static void close_with(struct connection *connection, int code, const char *reason)
+{
+    struct xhr_session *xhr = xhr_of(connection);
+    xhr_add_farewell(&xhr->farewell, code, reason);
+    if (xhr->session.parked)
+        answer_read(xhr);
+}
+
+static void take_read(struct xhr_session *xhr, struct visit *visit, uint64_t limit)
+{
+    if (xhr->session.parked) {
+        struct buffer farewell = {0};
+        xhr_add_farewell(&farewell, CLOSE_OVERLOADED, "another request reads this connection");
+        session_answer(&xhr->session, VISIT_LAST_ANSWER, buffer_slice(&farewell));
+        buffer_free(&farewell);
+    }
+    xhr->read_limit = limit < SESSION_RESPONSE_BYTES ? limit : SESSION_RESPONSE_BYTES;
+    session_park(&xhr->session, visit, xhr->farewell.len ? 0 : server_settings->heartbeat_ms,
+                 on_quiet);
+}
+
+static void on_visit(struct held *held, struct visit *visit, const struct visit_request *request)
+{
+    struct xhr_session *xhr = container_of(held, struct xhr_session, session.held);
+    if (request->kind == VISIT_XHR_READ) {
+        take_read(xhr, visit, request->amount);
+    } else if (request->kind == VISIT_XHR_SEND && !xhr->farewell.len) {
+        xhr_inbox_add(&xhr->inbox, request->number, request->body);
+        visit_answer(visit, VISIT_ANSWERED, SLICE_NONE);
+    } else {
+        /* pusher-js never abandons a read but to disconnect. */
+        if (request->kind == VISIT_ABANDON)
+            end(held);
+        visit_answer(visit, VISIT_GONE, SLICE_NONE);
+    }
+}
+
+static void on_reachable(void *context)
+{
+    struct xhr_session *xhr = context;
+    xhr->is_reachable = true;
+    subscriber_resume(&xhr->session.connection.subscriber);
+}
+
+void xhr_session_open(struct app *app, const struct request *request, struct visit *visit,
+                      const struct visit_request *read)
+{
+    static const struct transport transport = {
+        .name = "xhr", .gauge = METRIC_CONNECTIONS_XHR, .flush = flush, .close = close_with};
+    static const struct held_ops held_ops = {on_visit, end};
+    struct xhr_session *xhr = xcalloc(1, sizeof *xhr);
+    session_init(&xhr->session, &transport, &held_ops, app, read->key);
+    xhr_inbox_init(&xhr->inbox, &xhr->session.connection, read->number);
+    xhr->doorbell = doorbell_new(app->relay, read->key, on_reachable, xhr);
+    /* A closed session stays, so it is still there after this. */
+    opening_start(&xhr->session.connection, request, NULL);
+    take_read(xhr, visit, read->amount);
+}

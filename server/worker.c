@@ -1,0 +1,111 @@
+#include "server/worker.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/loop.h"
+#include "channels/fanout.h"
+#include "server/app.h"
+#include "server/drain.h"
+#include "server/net/listener.h"
+#include "server/net/tls.h"
+#include "server/routes.h"
+
+static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
+
+static const struct worker_plan *plan;
+static uv_signal_t signals[ARRAY_LEN(signal_numbers)];
+static struct listener *main_listener;
+static bool is_stopping;
+
+static void reload(void)
+{
+    struct error error;
+    struct settings *fresh = plan->reread_settings(plan->context, &error);
+    if (!fresh) {
+        log_error("keeping the old settings: %s", error.text);
+        return;
+    }
+    if (server_settings->tls_cert && fresh->tls_cert &&
+        !tls_load(fresh->tls_cert, fresh->tls_key, &error))
+        log_error("keeping the old certificate: %s", error.text);
+    apps_reload(fresh);
+    settings_free(fresh);
+    log_info("reloaded certificates, secrets and keys");
+}
+
+static void on_apps_stopped(void)
+{
+    uv_stop(loop_uv());
+}
+
+static void on_drained(void)
+{
+    listener_stop(main_listener);
+    net_stop_serving();
+    apps_stop(on_apps_stopped);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    (void)handle;
+    if (number == SIGHUP) {
+        reload();
+    } else if (!is_stopping) {
+        is_stopping = true;
+        drain_start(on_drained);
+    } else if (number == SIGINT) {
+        drain_hurry();
+    }
+}
+
+static void mask_signals(int how)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < ARRAY_LEN(signals); i++)
+        sigaddset(&set, signal_numbers[i]);
+    pthread_sigmask(how, &set, NULL);
+}
+
+static void serve(void)
+{
+    main_listener = listener_start(plan->listen_fd, &main_service);
+    for (size_t i = 0; i < ARRAY_LEN(signals); i++) {
+        uv_signal_init(loop_uv(), &signals[i]);
+        uv_signal_start(&signals[i], on_signal, signal_numbers[i]);
+    }
+    mask_signals(SIG_UNBLOCK);
+    plan->started(plan->context);
+
+    uv_run(loop_uv(), UV_RUN_DEFAULT);
+
+    /* Closing a handle restores the default action, under which a late signal would kill. */
+    mask_signals(SIG_BLOCK);
+    for (size_t i = 0; i < ARRAY_LEN(signals); i++)
+        uv_close((uv_handle_t *)&signals[i], NULL);
+}
+
+bool worker_run(const struct worker_plan *worker_plan, struct error *error)
+{
+    plan = worker_plan;
+    const struct settings *settings = plan->settings;
+    loop_open();
+    fanout_open(&(struct fanout_options){
+        .caps = {settings->max_backlog_bytes, settings->max_worker_backlog_bytes},
+        .rest_ms = settings->flush_delay_ms});
+    struct net_options net = {.tls_cert = settings->tls_cert,
+                              .tls_key = settings->tls_key,
+                              .handshake_timeout_ms = settings->handshake_timeout_ms,
+                              .stall_timeout_ms = settings->activity_timeout_ms};
+    bool has_started = apps_open(settings, error) && net_open(&net, error);
+    if (has_started)
+        serve();
+
+    apps_close();
+    fanout_close();
+    net_close();
+    if (!loop_close())
+        log_warn("the event loop still had work at exit");
+    return has_started;
+}
