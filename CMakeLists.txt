@@ -23,17 +23,14 @@ target_include_directories(crier_core PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BIN
 target_include_directories(crier_core SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_link_libraries(crier_core PUBLIC PkgConfig::LIBS Threads::Threads ${CMAKE_DL_LIBS} m)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/server/worker.c)
-  add_executable(crier server/main.c)
-  target_link_libraries(crier PRIVATE crier_core)
-  include(cmake/install.cmake)
-endif()
+add_executable(crier server/main.c)
+target_link_libraries(crier PRIVATE crier_core)
+
+include(cmake/install.cmake)
 
 if(CRIER_TESTS)
   enable_testing()
   include(cmake/unit_tests.cmake)
 endif()
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/tests/bench/CMakeLists.txt)
-  add_subdirectory(tests/bench EXCLUDE_FROM_ALL)
-endif()
+add_subdirectory(tests/bench EXCLUDE_FROM_ALL)

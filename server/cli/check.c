@@ -3,6 +3,7 @@
 #include "base/loop.h"
 #include "channels/broker/redis/redis_broker.h"
 #include "server/cli/cli.h"
+#include "server/net/tls.h"
 #include "server/settings/sources.h"
 
 /* Loads the app's keys, plugins and hooks as a worker would. */
@@ -21,8 +22,11 @@ static bool check_access(const struct settings *settings, struct app_settings *a
     return loaded || error_set(error, "app \"%s\": %s", app->access.app_id, error->text);
 }
 
-static bool check_apps(const struct settings *settings, struct error *error)
+static bool check_all(const struct settings *settings, struct error *error)
 {
+    if (settings->tls_cert && !tls_load(settings->tls_cert, settings->tls_key, error))
+        return false;
+    tls_unload();
     for (size_t i = 0; i < settings->app_count; i++)
         if (!check_access(settings, &settings->apps[i], error))
             return false;
@@ -42,7 +46,7 @@ static bool check(const struct invocation *invocation, struct error *error)
     sources_log_unknown_variables();
     signal(SIGPIPE, SIG_IGN);
     loop_open();
-    bool passed = check_apps(invocation->settings, error);
+    bool passed = check_all(invocation->settings, error);
     loop_close();
     return passed;
 }
