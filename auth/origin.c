@@ -22,8 +22,6 @@ static struct slice without_port(struct slice authority)
 
 void origin_list_add(struct string_list *allowed, struct slice entry)
 {
-    if (entry.len && entry.data[entry.len - 1] == '/')
-        entry.len--;
     string_list_add(allowed, entry);
     char *added = allowed->items[allowed->count - 1];
     for (char *c = added; *c; c++)
@@ -33,26 +31,14 @@ void origin_list_add(struct string_list *allowed, struct slice entry)
         added[without_port(entry).len] = '\0';
 }
 
-static bool entry_matches(struct slice entry, struct slice origin)
-{
-    struct slice authority = authority_of(origin);
-    if (authority_of(entry).data || !authority.data)
-        return glob_match(entry, origin);
-    return glob_match(entry, authority) || glob_match(entry, without_port(authority));
-}
-
 bool origin_is_allowed(const struct string_list *allowed, struct slice origin)
 {
-    for (size_t i = 0; i < allowed->count; i++)
-        if (entry_matches(slice_of(allowed->items[i]), origin))
-            return true;
-    return !allowed->count;
+    return !allowed->count || string_list_matches(allowed, origin);
 }
 
 static bool matches_every_site(struct slice entry)
 {
-    struct slice authority = authority_of(entry);
-    struct slice name = without_port(authority.data ? authority : entry);
+    struct slice name = without_port(authority_of(entry));
     for (size_t i = 0; i < name.len; i++)
         if (name.data[i] != '*' && name.data[i] != '.')
             return false;
@@ -69,7 +55,7 @@ bool origin_is_trusted(const struct string_list *allowed, struct slice origin, s
         return true;
     for (size_t i = 0; i < allowed->count; i++) {
         struct slice entry = slice_of(allowed->items[i]);
-        if (!matches_every_site(entry) && entry_matches(entry, origin))
+        if (!matches_every_site(entry) && glob_match(entry, origin))
             return true;
     }
     return false;

@@ -1,6 +1,5 @@
 /* auth/origin.h: which pages may connect, and which may bring their user's cookies.
- * An entry of `allowed` is a glob for a whole origin (https://app.example.com), or for a host name
- * under any scheme and port (example.com). */
+ * An entry of `allowed` is a glob for a whole origin, scheme and port included. */
 #ifndef CRIER_AUTH_ORIGIN_H
 #define CRIER_AUTH_ORIGIN_H
 

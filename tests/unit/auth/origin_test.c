@@ -10,21 +10,17 @@ TEST(an_entry_allows_and_trusts_only_what_it_names)
         bool allowed, trusted;
     } cases[] = {
         {"https://app.example", "https://app.example", true, true},
-        {"HTTPS://App.Example:443/", "https://app.example", true, true},
+        {"HTTPS://App.Example:443", "https://app.example", true, true},
         {"https://app.example", "http://app.example", false, false},
         {"https://app.example", "https://app.example:8443", false, false},
         {"https://app.example", "https://app.example.other.example", false, false},
-        {"app.example", "http://app.example:3000", true, true},
-        {"app.example:3000", "http://app.example:3001", false, false},
-        {"app.example", "https://notapp.example", false, false},
-        {"*.app.example", "https://eu.app.example", true, true},
-        {"*.app.example", "https://euapp.example", false, false},
-        {"[::1]", "http://[::1]:3000", true, true},
-        {"app.example", "null", false, false},
-        {"null", "null", true, false},
-        {"*", "https://other.example", true, false},
+        {"http://app.example:*", "http://app.example:3000", true, true},
+        {"https://*.app.example", "https://eu.app.example", true, true},
+        {"https://*.app.example", "https://euapp.example", false, false},
+        {"http://[::1]:80", "http://[::1]", true, true},
+        {"https://app.example", "null", false, false},
         {"https://*", "https://other.example", true, false},
-        {"*:3000", "http://other.example:3000", true, false},
+        {"http://*.*:3000", "http://other.example:3000", true, false},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct string_list list = {0};
