@@ -1,6 +1,8 @@
 // The crier client. It is one file so that a page can import it with no build step.
 /** @import * as T from './types.js' */
 
+const TOO_LARGE = 1009;
+
 /** @type {(message: string, fields?: object) => T.Failure} */
 const failure = (message, fields) => Object.assign(new Error(message), fields);
 
@@ -22,6 +24,10 @@ async function request(url, init) {
   // A proxy's refusal has no reason, and another transport may pass it.
   throw failure(reason ?? `HTTP ${status}`, { status, refused: reason && status < 405 });
 }
+
+/** @type {(url: string, init: RequestInit, timeout: number) => Promise<Response>} */
+const post = (url, init, timeout) =>
+  request(url, { ...init, method: 'POST', signal: AbortSignal.timeout(timeout) });
 
 /** @type {Record<T.Transport, (link: T.Link) => Promise<unknown>>} */
 const transports = {
@@ -212,6 +218,10 @@ export class Crier extends Emitter {
   }
 
   close() {
+    // Or the server would wait for the next poll before announcing the departure.
+    for (const channel of this.transport === 'poll' ? this.#channels.keys() : []) {
+      if (channel.startsWith('presence-')) this.send('pusher:unsubscribe', { channel });
+    }
     this.#stop('closed');
   }
 
@@ -283,6 +293,10 @@ export class Crier extends Emitter {
     let connection = '';
     let greetedAt = 0;
     let posts = Promise.resolve();
+    // What was sent before a close still goes out.
+    const io = new AbortController();
+    const hangUp = () => io.abort();
+    signal.onabort = () => posts.then(hangUp, hangUp);
 
     /** @param {any} [error] */
     const end = (error) => {
@@ -297,20 +311,27 @@ export class Crier extends Emitter {
       this.#drop();
       this.#after(this.#backoff(this.#failures++), () => this.#open(0));
       this.#setState('reconnecting');
+      if (error?.code === TOO_LARGE) this.emit('error', error);
     };
 
     /** @type {T.Link} */
     const link = {
       WebSocket,
-      init: { signal, credentials },
+      init: { signal: io.signal, credentials },
       url: (route = '', query = {}) =>
         `${this.#url}${route}?${new URLSearchParams(token ? { token, ...query } : query)}`,
       // One post at a time keeps them in order.
       send: (body) => {
         const url = `${this.#url}/send?${new URLSearchParams({ connection })}`;
-        posts = posts
-          .then(async () => void (await request(url, { ...link.init, method: 'POST', body })))
-          .catch((error) => (error.status === 413 ? this.emit('error', error) : end()));
+        posts = posts.then(async () => {
+          try {
+            await post(url, { credentials, body }, 2 * timeout);
+          } catch (/** @type {any} */ error) {
+            if (error.status !== 413) throw error;
+            this.emit('error', error);
+          }
+        });
+        posts.catch(() => end());
       },
       receive: (message) => {
         if (signal.aborted) return;
@@ -341,7 +362,7 @@ export class Crier extends Emitter {
 
     this.#after(6 * timeout, end);
     try {
-      token = (await getToken?.()) ?? '';
+      token = (await Promise.resolve().then(getToken)) ?? '';
     } catch (error) {
       index = order.length; // Another transport would not help.
       end();
@@ -399,8 +420,6 @@ export class Crier extends Emitter {
     const socketId = String(this.socketId);
     if (authorize || !authEndpoint) return authorize?.({ socketId, channel });
     const body = new URLSearchParams({ socket_id: socketId, channel_name: channel });
-    const signal = AbortSignal.timeout(30000);
-    const init = { method: 'POST', headers, credentials, body, signal };
-    return (await request(authEndpoint, init)).json();
+    return (await post(authEndpoint, { headers, credentials, body }, 30000)).json();
   }
 }
