@@ -92,6 +92,21 @@ static void refuse(const struct api_call *call, const struct route *route, struc
     free(id);
 }
 
+/* lws merges a path's slashes and dots, so only a signature proves that such a name came through
+ * unchanged. Any name can go in the query instead. */
+static const char *settle_subject(struct api_call *call, const struct route *route)
+{
+    if (!route->subject_problem)
+        return NULL;
+    struct slice named = request_arg(call->request, "name");
+    if (named.data && slice_is(call->subject, "-"))
+        call->subject = named;
+    else if (memchr(call->subject.data, '/', call->subject.len) &&
+             !request_arg(call->request, "auth_signature").data)
+        return "for a name with a slash, put - in the path and the name in ?name=";
+    return route->subject_problem(call->subject);
+}
+
 void api_handle(struct exchange *exchange, struct slice path)
 {
     struct slice rest = path;
@@ -110,7 +125,7 @@ void api_handle(struct exchange *exchange, struct slice path)
         refuse(&call, route, app_id, 404, "no app has this id: see the setting app-id");
     else if (!authenticate(&call, path, &error))
         refuse(&call, route, app_id, 401, error.text);
-    else if (route->subject_problem && (problem = route->subject_problem(call.subject)))
+    else if ((problem = settle_subject(&call, route)))
         refuse(&call, route, app_id, 400, problem);
     else
         route->handle(&call);

@@ -217,6 +217,15 @@ for (const broker of BROKERS) {
         assert.equal((await client.closed()).code, 4009);
       }
     });
+
+    test('a user id that a path would change goes in the query', async (t) => {
+      const id = 'https://localhost/u1';
+      const client = await connect(t, crier);
+      await client.signIn({ id });
+      assertRefused(await crier.api(`/users/${encodeURIComponent(id)}/terminate_connections`, {}), 400, /\?name=/);
+      await crier.api(`/users/-/terminate_connections?name=${encodeURIComponent(id)}`, {});
+      assert.equal((await client.closed()).code, 4009);
+    });
   });
 }
 

@@ -35,7 +35,7 @@ describe('slow readers', () => {
     );
     for (const reader of readers) assert.deepEqual(numbersOf(reader), range(count));
     assert.equal(await crier.metric('crier_slow_closes_total'), stalled.length + 1);
-    await crier.logged(/max-backlog-bytes/);
+    await crier.logged(/slow client/);
 
     for (const client of stalled) {
       client.link.socket().resume();
@@ -122,10 +122,10 @@ describe('limits', { concurrency: 3 }, () => {
   test('a flood of messages is cut off, and others are served', async (t) => {
     const crier = await startCrier(t);
     const [flooder, other] = await Promise.all(range(2).map(() => connect(t, crier)));
-    for (const n of range(5000)) flooder.send('pusher:ping', n);
+    for (const n of range(10000)) flooder.send('pusher:ping', n);
     await other.ping();
     await crier.logged(/message-rate/);
-    assert.ok(flooder.all('pusher:pong').length < 5000);
+    assert.ok(flooder.all('pusher:pong').length < 10000);
   });
 
   test('max-connections refuses on every transport in a way that clients retry', async (t) => {
@@ -134,7 +134,7 @@ describe('limits', { concurrency: 3 }, () => {
     for (const transport of TRANSPORTS) {
       const client = openClient(t, crier, { transport });
       const { code, status } = await client.closed();
-      if (transport === 'sse') assert.equal(status, undefined, 'any status but 200 stops an EventSource for good');
+      if (transport === 'sse') assert.equal(code, 4100, 'any status but 200 stops an EventSource for good');
       else assert.ok(code === 4100 || status === 503, `${transport}: ${code} ${status}`);
       assert.deepEqual(client.all('pusher:connection_established'), []);
     }

@@ -157,8 +157,8 @@ export const scenarios = {
       '['.repeat(15000) + ']'.repeat(15000),
     ];
     for (const text of texts) {
-      await sender.sendText(text);
-      await sender.until(isError);
+      const response = await sender.sendText(text);
+      if (response?.status !== 400) await sender.until(isError);
     }
     await server.publish(channels[0], 'done');
     await Promise.all([sender.until('done'), other.until('done')]);

@@ -42,8 +42,11 @@ export const scenarios = {
     const info = await pusherSdk(server).get({ path: `/channels/${name}`, params: { info: 'user_count' } });
     assert.deepEqual(await info.json(), { occupied: true, user_count: 2 });
 
+    let sender;
+    hostRoom.bind('client-wave', (data, metadata) => (sender = metadata.user_id));
     guestRoom.trigger('client-wave', { hand: 'left' });
-    assert.deepEqual(await hostRoom.heard('client-wave'), { event: 'client-wave', data: { hand: 'left' }, metadata: { user_id: 'u2' } });
+    assert.deepEqual((await hostRoom.heard('client-wave')).data, { hand: 'left' });
+    assert.equal(sender, 'u2');
     guest.unsubscribe(name);
     assert.equal((await hostRoom.heard('pusher:member_removed')).data.id, 'u2');
   },

@@ -56,18 +56,28 @@ export function nextEvent(emitter, event) {
   return within(new Promise((resolve) => emitter.bind(event, resolve)), `pusher-js event ${event}`);
 }
 
-/** An Inbox of `{event, data, metadata}` for everything that `emitter` emits from now on. */
+/** An Inbox of `{event, data}` for everything that `emitter` emits from now on. */
 export function record(emitter) {
   const inbox = new Inbox();
-  emitter.bind_global((event, data, metadata) => inbox.push({ event, data, metadata }));
+  emitter.bind_global((event, data) => inbox.push({ event, data }));
   return inbox;
+}
+
+async function adopt(owner, pusher) {
+  const sockets = [];
+  pusher.connection.bind('connected', () => sockets.push(pusher.connection.connection.transport.socket));
+  defer(owner, () => {
+    pusher.disconnect();
+    // On Node, closing a WebSocket that the server has closed leaves a timer of 30 s running.
+    for (const socket of sockets) socket._closeTimer?.unref();
+  });
+  await nextEvent(pusher.connection, 'connected');
 }
 
 /** A connected pusher-js. Options: `transport` (of STOCK_TRANSPORTS), `user`, `sdk`, and its own. */
 export async function connectPusher(owner, server, options = {}) {
   const pusher = new Pusher(server.app.key, clientOptions(server, options));
-  defer(owner, () => pusher.disconnect());
-  await nextEvent(pusher.connection, 'connected');
+  await adopt(owner, pusher);
   return pusher;
 }
 
@@ -80,7 +90,6 @@ export async function connectEcho(owner, server, options = {}) {
     withoutInterceptors: true,
     ...clientOptions(server, options),
   });
-  defer(owner, () => echo.disconnect());
-  await nextEvent(echo.connector.pusher.connection, 'connected');
+  await adopt(owner, echo.connector.pusher);
   return echo;
 }

@@ -72,6 +72,13 @@ const sendUpstream = (client) => (text) =>
 const cursorPath = (client, name) => () =>
   withQuery(`/app/${client.server.app.key}/${name}`, client.query, client.cursor ? { cursor: client.cursor } : {});
 
+/** SSE and long-poll have no close frame: an error with one of Pusher's close codes stands for it. */
+function receiveOrClose(client, text) {
+  client.receive(text);
+  const { event, data } = client.messages.at(-1) ?? {};
+  if (event === 'pusher:error' && data.code >= 4000 && data.code < 4300) client.end({ code: data.code, reason: data.message });
+}
+
 function sse(client) {
   const read = async (response) => {
     let data = [];
@@ -82,7 +89,7 @@ function sse(client) {
       if (field === 'id') id = value;
       if (line !== '' || client.closure) continue;
       client.cursor = id;
-      if (data.length > 0) client.receive(data.join('\n'));
+      if (data.length > 0) receiveOrClose(client, data.join('\n'));
       data = [];
     }
     return false;
@@ -95,7 +102,7 @@ function poll(client) {
     const { cursor, messages } = JSON.parse((await readResponse(response)).text);
     if (client.closure) return false;
     client.cursor = cursor;
-    for (const message of messages) client.receive(JSON.stringify(message));
+    for (const message of messages) receiveOrClose(client, JSON.stringify(message));
     return true;
   };
   return { ...requestLoop(client, 'GET', cursorPath(client, 'poll'), read), send: sendUpstream(client) };
