@@ -1,0 +1,41 @@
+/* channels/broker/redis/link/url.h: where Redis is, and how to log in. */
+#ifndef CRIER_CHANNELS_BROKER_REDIS_LINK_URL_H
+#define CRIER_CHANNELS_BROKER_REDIS_LINK_URL_H
+
+#include "base/error.h"
+#include "base/slice.h"
+
+struct redis_address {
+    char host[256]; /* or the path of a Unix socket */
+    uint16_t port;  /* 0 for a Unix socket */
+};
+
+struct redis_login {
+    char *user;     /* NULL for the default user */
+    char *password; /* NULL for none */
+};
+
+/* Owns all that it points to. */
+struct redis_url {
+    struct redis_address *addresses; /* of Redis, or of its Sentinels */
+    size_t address_count;
+    char *master_name; /* NULL without Sentinels */
+    struct redis_login login, sentinel_login;
+    unsigned database;
+    bool tls;
+};
+
+/* An error quotes nothing of `text`, which may hold a password. On failure `url` owns nothing. */
+bool redis_url_parse(const char *text, struct redis_url *url, struct error *error);
+void redis_url_free(struct redis_url *url);
+
+/* False if `host` is empty or too long, or `port` is no port. */
+bool redis_address_set(struct redis_address *address, struct slice host, struct slice port);
+
+struct redis_address_text {
+    char text[272];
+};
+
+struct redis_address_text redis_address_text(const struct redis_address *address);
+
+#endif

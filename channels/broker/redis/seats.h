@@ -1,0 +1,27 @@
+/* channels/broker/redis/seats.h: this worker's seats. Redis holds one entry for each user that the
+ * worker seats on a channel, however many seats that user has here. */
+#ifndef CRIER_CHANNELS_BROKER_REDIS_SEATS_H
+#define CRIER_CHANNELS_BROKER_REDIS_SEATS_H
+
+#include "base/loop.h"
+#include "base/table.h"
+#include "channels/broker/broker.h"
+
+struct redis_app;
+
+struct redis_seats {
+    struct table rooms;
+    struct list waiting_rooms; /* with seats whose `joined` is still to come */
+};
+
+struct broker_seat *redis_join(struct broker *broker, struct broker_subscription *subscription,
+                               const struct broker_member *member, void *seat_owner);
+void redis_leave(struct broker *broker, struct broker_seat *seat);
+
+/* Adds a change for every user, at the start of a round. */
+void redis_seats_restore(struct redis_app *app);
+
+/* Reports each seat that Redis has and whose subscription has a current list of members. */
+void redis_seats_report_joined(struct redis_app *app);
+
+#endif
