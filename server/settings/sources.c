@@ -21,8 +21,11 @@ static json_t *parse_json(struct slice text, struct error *error)
     char *quote = strstr(problem.text, " near '");
     if (quote && json_error_code(&problem) != json_error_duplicate_key)
         *quote = '\0';
-    error_set(error, "not JSON in UTF-8, at line %d, column %d: %s", problem.line, problem.column,
-              problem.text);
+    error_set(error, "not JSON in UTF-8, at line %d, column %d: %s%s", problem.line, problem.column,
+              problem.text,
+              json_error_code(&problem) == json_error_invalid_syntax
+                  ? " (JSON needs quotes around text, and has no comments and no final commas)"
+                  : "");
     return NULL;
 }
 
