@@ -58,7 +58,7 @@ async function runLoad(load, options) {
   const started = Date.now();
   const result = { name: load.name, about: load.about, ...(await load.run(session)), failures: session.failures };
   const tables = result.figures ? [figureRows(result.figures)] : result.grids.map(gridRows);
-  console.log(tables.map(terminalTable).join('\n\n'));
+  console.log(tables.filter((rows) => rows.length > 1).map(terminalTable).join('\n\n'));
   for (const failure of result.failures) console.log(`  FAILED ${failure}`);
   console.log(`  (${Math.round((Date.now() - started) / 1000)} s)\n`);
   if (options.isWhole) writeFileSync(resultFile(load.name), JSON.stringify(result));

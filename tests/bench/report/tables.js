@@ -4,7 +4,7 @@ import { SERVERS } from '../servers/index.js';
 
 const isMeasured = (figure, server) => figure.values[server] !== undefined;
 
-/** A heading and a row for each figure that has a value, with a column for each server that has one. */
+/** A heading and a row for each figure, with a column for each server that has a value. */
 export function figureRows(figures, emphasise = (text) => text) {
   const servers = Object.keys(SERVERS).filter((server) => figures.some((figure) => isMeasured(figure, server)));
   const describe = (target) => `${target.text}: ${target.met === false ? emphasise(verdict(target)) : verdict(target)}`;
@@ -18,7 +18,8 @@ export function figureRows(figures, emphasise = (text) => text) {
 
 export function gridRows({ title, columns, rows }) {
   const cells = (rates) => columns.map((column) => (rates[column] === undefined ? '' : formatValue(rates[column], '/s')));
-  return [[title, ...columns], ...rows.map(({ label, rates }) => [label, ...cells(rates)])];
+  const measured = rows.filter(({ rates }) => Object.values(rates).some((rate) => rate !== undefined));
+  return [[title, ...columns], ...measured.map(({ label, rates }) => [label, ...cells(rates)])];
 }
 
 export function terminalTable(rows) {
