@@ -15,10 +15,12 @@ async function publishThrough(t, pass, subscriber = {}) {
   const relay = createServer({ noDelay: true }, async (socket) => {
     socket.on('error', () => {});
     let number = 0;
-    createInterface({ input: socket }).on('error', () => {}).on('line', async (line) => {
-      if (line === 'subscribe') (reader = socket).write('subscribed\n');
-      else reader.write((await pass(`${line}\n`, number++)) ?? '');
-    });
+    createInterface({ input: socket })
+      .on('error', () => {})
+      .on('line', async (line) => {
+        if (line === 'subscribe') (reader = socket).write('subscribed\n');
+        else reader.write((await pass(`${line}\n`, number++)) ?? '');
+      });
   });
   await once(relay.listen(0, '127.0.0.1'), 'listening');
   defer(t, () => relay.close());

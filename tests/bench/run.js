@@ -44,7 +44,11 @@ function readOptions() {
   return {
     ...values,
     isWhole,
-    loads: chosen('load', positionals, LOADS.map(({ name }) => name)),
+    loads: chosen(
+      'load',
+      positionals,
+      LOADS.map(({ name }) => name),
+    ),
     servers: chosen('server', values.servers?.split(',') ?? [], Object.keys(SERVERS)),
     only: new RegExp(values.only ?? '', 'i'),
   };
@@ -58,7 +62,12 @@ async function runLoad(load, options) {
   const started = Date.now();
   const result = { name: load.name, about: load.about, ...(await load.run(session)), failures: session.failures };
   const tables = result.figures ? [figureRows(result.figures)] : result.grids.map(gridRows);
-  console.log(tables.filter((rows) => rows.length > 1).map(terminalTable).join('\n\n'));
+  console.log(
+    tables
+      .filter((rows) => rows.length > 1)
+      .map(terminalTable)
+      .join('\n\n'),
+  );
   for (const failure of result.failures) console.log(`  FAILED ${failure}`);
   console.log(`  (${Math.round((Date.now() - started) / 1000)} s)\n`);
   if (options.isWhole) writeFileSync(resultFile(load.name), JSON.stringify(result));
@@ -69,14 +78,21 @@ async function runLoad(load, options) {
 async function main() {
   const options = readOptions();
   if (options.help) return console.log(USAGE);
-  if (FILE_LIMIT < LEAST_FILE_LIMIT) throw new Error(`the hard limit of open files must be ${LEAST_FILE_LIMIT} or more`);
+  if (FILE_LIMIT < LEAST_FILE_LIMIT)
+    throw new Error(`the hard limit of open files must be ${LEAST_FILE_LIMIT} or more`);
   const neverRun = LOADS.find(({ name }) => !options.loads.includes(name) && !existsSync(resultFile(name)));
   if (options.docs && neverRun) throw new Error(`--docs needs every load, and "${neverRun.name}" has never been run`);
   moveToLoadCore();
   mkdirSync(OUTPUT, { recursive: true });
 
   const results = [];
-  for (const name of options.loads) results.push(await runLoad(LOADS.find((load) => load.name === name), options));
+  for (const name of options.loads)
+    results.push(
+      await runLoad(
+        LOADS.find((load) => load.name === name),
+        options,
+      ),
+    );
   if (options.docs) writeDocs(LOADS.map(({ name }) => JSON.parse(readFileSync(resultFile(name), 'utf8'))));
 
   const targets = results.flatMap(({ figures = [] }) => figures.flatMap((figure) => figure.targets));

@@ -73,7 +73,10 @@ export const CONNECTION_LOADS = [
   load(
     'memory',
     '18,000 idle subscribers',
-    memoryOver('websocket', 'WebSocket', WEBSOCKET_SERVERS, { targets: [atMost(0.2, 'nchan'), atMost(1.8)], charted: true }),
+    memoryOver('websocket', 'WebSocket', WEBSOCKET_SERVERS, {
+      targets: [atMost(0.2, 'nchan'), atMost(1.8)],
+      charted: true,
+    }),
     memoryOver('sse', 'SSE', ['crier', 'nchan']),
     memoryOver('poll', 'long-poll', ['crier', 'nchan']),
     memoryOver('xhr-streaming', 'xhr_streaming', ['crier']),
@@ -96,7 +99,14 @@ export const CONNECTION_LOADS = [
     shape: IDLE,
     measure: cpuEachConnect,
     figures: [
-      { key: 'cpu', title: 'CPU a connect', unit: 'µs', better: 'lower', targets: [atMost(2, 'uwebsockets')], charted: true },
+      {
+        key: 'cpu',
+        title: 'CPU a connect',
+        unit: 'µs',
+        better: 'lower',
+        targets: [atMost(2, 'uwebsockets')],
+        charted: true,
+      },
       { key: 'growth', title: 'last third against first', unit: '×', targets: [atMost(FLAT)] },
     ],
   }),

@@ -68,10 +68,17 @@ export const FAN_OUT_LOADS = [
     [atLeast(2, 'uwebsockets')],
   ),
   rateLoad('sse', 'hot, over SSE', ['crier', 'nchan'], { ...HOT, transport: 'sse' }, [atLeast(10, 'nchan')]),
-  costLoad('poll', '10,000 parked long-polls, 2 events/s', ['crier', 'nchan'], { subscribers: 10000, transport: 'poll' }, 2, [
-    atMost(1, 'nchan'),
+  costLoad(
+    'poll',
+    '10,000 parked long-polls, 2 events/s',
+    ['crier', 'nchan'],
+    { subscribers: 10000, transport: 'poll' },
+    2,
+    [atMost(1, 'nchan')],
+  ),
+  rateLoad('tls', 'hot, over TLS', ['crier', 'uwebsockets', 'nchan'], { ...HOT, tls: true }, [
+    atLeast(2, 'uwebsockets'),
   ]),
-  rateLoad('tls', 'hot, over TLS', ['crier', 'uwebsockets', 'nchan'], { ...HOT, tls: true }, [atLeast(2, 'uwebsockets')]),
   rateLoad(
     'irc',
     '1 IRC room, 1,000 listeners, 32 speakers',

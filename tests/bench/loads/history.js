@@ -35,7 +35,9 @@ async function resumeTogether(rig) {
   const messages = [pusherMessage('subscribe', { channel: 'c0', since })];
   const opened = await rig.server.greet(rig.generator, rig.subscribers());
   const items = opened.connections.map((to) => ({ to, messages }));
-  const resumed = await rig.timed(() => rig.generator.send({ items, reply: SUBSCRIBED, window: RESUMING, events: MISSED_EVENTS }));
+  const resumed = await rig.timed(() =>
+    rig.generator.send({ items, reply: SUBSCRIBED, window: RESUMING, events: MISSED_EVENTS }),
+  );
   return { seconds: opened.seconds + resumed.seconds, reads: (await streamReads(redis)) - readsBefore };
 }
 
@@ -55,7 +57,12 @@ export const HISTORY_LOADS = [
       };
     },
   },
-  load('stored', '100 history channels of 1 subscriber, one Redis', storedBy('fcall', 'FCALL'), storedBy('publish', 'PUBLISH')),
+  load(
+    'stored',
+    '100 history channels of 1 subscriber, one Redis',
+    storedBy('fcall', 'FCALL'),
+    storedBy('publish', 'PUBLISH'),
+  ),
   load('resume', '10,000 reconnect together, each 100 events behind', {
     shape: { subscribers: RESUMING, history: true, route: 'fcall' },
     measure: resumeTogether,

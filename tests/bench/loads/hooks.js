@@ -61,7 +61,8 @@ export const HOOK_LOADS = [
         plugin: `plugin:${built('bench-slow-plugin.so')}`,
       };
       const figures = [];
-      for (const [kind, target] of Object.entries(targets)) figures.push(...(await session.compare(blockingHook(kind, target))));
+      for (const [kind, target] of Object.entries(targets))
+        figures.push(...(await session.compare(blockingHook(kind, target))));
       backend.close();
       return { figures };
     },

@@ -43,9 +43,27 @@ const VARIANTS = [
 
 const GRIDS = [
   { name: '64B', title: '64 B events, 1,000 subscribers', shape: { size: 64 }, rows: WAYS_IN, columns: EVERY_WAY_OUT },
-  { name: '1KB', title: '1 KB events, 1,000 subscribers', shape: { size: 1024 }, rows: WAYS_IN, columns: EVERY_WAY_OUT },
-  { name: '64KB', title: '64 KB events, 100 subscribers', shape: { size: 65536, subscribers: 100 }, rows: WAYS_IN, columns: BUT_IRC },
-  { name: 'variants', title: '64 B events by PUBLISH, 1,000 subscribers', shape: { size: 64 }, rows: VARIANTS, columns: BUT_IRC },
+  {
+    name: '1KB',
+    title: '1 KB events, 1,000 subscribers',
+    shape: { size: 1024 },
+    rows: WAYS_IN,
+    columns: EVERY_WAY_OUT,
+  },
+  {
+    name: '64KB',
+    title: '64 KB events, 100 subscribers',
+    shape: { size: 65536, subscribers: 100 },
+    rows: WAYS_IN,
+    columns: BUT_IRC,
+  },
+  {
+    name: 'variants',
+    title: '64 B events by PUBLISH, 1,000 subscribers',
+    shape: { size: 64 },
+    rows: VARIANTS,
+    columns: BUT_IRC,
+  },
 ];
 
 /** Other clients join and leave the channel for as long as a cell runs. */
@@ -70,7 +88,12 @@ async function measureGrid(session, { name, title, shape, rows, columns }) {
     const rates = {};
     for (const column of waysOut) {
       const part = [name, server === 'crier' && label.replace(' ', '-'), column].filter(Boolean).join('/');
-      rates[column] = await session.measure(server, { subscribers: 1000, ...shape, ...wayIn, ...WAYS_OUT[column] }, cell, part);
+      rates[column] = await session.measure(
+        server,
+        { subscribers: 1000, ...shape, ...wayIn, ...WAYS_OUT[column] },
+        cell,
+        part,
+      );
     }
     measured.push({ label, server, rates });
   }

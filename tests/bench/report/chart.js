@@ -32,7 +32,9 @@ function panel({ load, figure }) {
 }
 
 export function drawChart(results) {
-  const charted = results.flatMap((load) => (load.figures ?? []).filter((figure) => figure.charted).map((figure) => ({ load, figure })));
+  const charted = results.flatMap((load) =>
+    (load.figures ?? []).filter((figure) => figure.charted).map((figure) => ({ load, figure })),
+  );
   const groups = [];
   let top = MARGIN;
   for (let first = 0; first < charted.length; first += COLUMNS) {

@@ -15,7 +15,9 @@ const hasPeer = ({ figures }) => figures.some(({ values }) => Object.keys(values
 
 function loadTable(results) {
   const figures = results.flatMap((load) => load.figures);
-  const names = results.flatMap((load) => load.figures.map((_, index) => (index ? '' : `\`${load.name}\`: ${load.about}`)));
+  const names = results.flatMap((load) =>
+    load.figures.map((_, index) => (index ? '' : `\`${load.name}\`: ${load.about}`)),
+  );
   const rows = figureRows(figures, (word) => `**${word}**`);
   return markdownTable(rows.map((row, index) => [index ? names[index - 1] : 'Load', ...row]));
 }
@@ -40,8 +42,12 @@ function sections(results) {
   const behind = results.flatMap(({ name, figures, grids }) =>
     (figures ?? grids.flatMap(gridFigures)).flatMap((figure) => trailing(name, figure)),
   );
-  const failures = results.flatMap((load) => load.failures).map((failure) => `- Failed: \`${failure.split('\n')[0].replaceAll('`', "'")}\``);
-  const versions = Object.values(SERVERS).filter(({ version }) => version).map(({ label, version }) => `${label} ${version()}`);
+  const failures = results
+    .flatMap((load) => load.failures)
+    .map((failure) => `- Failed: \`${failure.split('\n')[0].replaceAll('`', "'")}\``);
+  const versions = Object.values(SERVERS)
+    .filter(({ version }) => version)
+    .map(({ label, version }) => `${label} ${version()}`);
   return {
     machine: `Measured on ${describeMachine()}, with ${versions.join(', ')}.`,
     peers: loadTable(withFigures.filter(hasPeer)),

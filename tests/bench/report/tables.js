@@ -17,14 +17,17 @@ export function figureRows(figures, emphasise = (text) => text) {
 }
 
 export function gridRows({ title, columns, rows }) {
-  const cells = (rates) => columns.map((column) => (rates[column] === undefined ? '' : formatValue(rates[column], '/s')));
+  const cells = (rates) =>
+    columns.map((column) => (rates[column] === undefined ? '' : formatValue(rates[column], '/s')));
   const measured = rows.filter(({ rates }) => Object.values(rates).some((rate) => rate !== undefined));
   return [[title, ...columns], ...measured.map(({ label, rates }) => [label, ...cells(rates)])];
 }
 
 export function terminalTable(rows) {
   const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
-  return rows.map((row) => `  ${row.map((cell, column) => cell.padEnd(widths[column])).join('   ')}`.trimEnd()).join('\n');
+  return rows
+    .map((row) => `  ${row.map((cell, column) => cell.padEnd(widths[column])).join('   ')}`.trimEnd())
+    .join('\n');
 }
 
 export function markdownTable([heading, ...rows]) {

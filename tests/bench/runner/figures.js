@@ -16,13 +16,16 @@ export function formatCell({ values, unit, better }, server) {
 }
 
 // A target takes a figure and gives `{text, met}`; `met` is undefined if a value that it needs is missing.
-const bound = (sign, holds) => (limit, peer) => ({ values, unit }) => {
-  const threshold = peer ? limit * values[peer] : limit;
-  return {
-    text: `${sign} ${peer ? `${limit}× ${SERVERS[peer].label}` : formatValue(limit, unit)}`,
-    met: Number.isNaN(threshold + values.crier) ? undefined : holds(values.crier, threshold),
+const bound =
+  (sign, holds) =>
+  (limit, peer) =>
+  ({ values, unit }) => {
+    const threshold = peer ? limit * values[peer] : limit;
+    return {
+      text: `${sign} ${peer ? `${limit}× ${SERVERS[peer].label}` : formatValue(limit, unit)}`,
+      met: Number.isNaN(threshold + values.crier) ? undefined : holds(values.crier, threshold),
+    };
   };
-};
 
 /** With a `peer`, `limit` is a multiple of that server's value. */
 export const atLeast = bound('≥', (value, threshold) => value >= threshold);

@@ -89,7 +89,11 @@ export class Crier extends Server {
     const items = subscribers.map((each, at) => ({ ...each, request: wire.post(`${bases[at]}/${path}?protocol=7`) }));
     const report = await this.open(generator, transport, items, { reply: wire.GREETED });
 
-    const { connections: links } = await this.open(generator, 'http', range(16, () => ({ replies: 0 })));
+    const { connections: links } = await this.open(
+      generator,
+      'http',
+      range(16, () => ({ replies: 0 })),
+    );
     const sends = subscribers.map(({ channels }, at) => {
       const messages = channels.map((channel) => this.subscribeMessage(report.socketIds[at], channel));
       return {
@@ -115,7 +119,9 @@ export class Crier extends Server {
     };
     const headers = `Authorization: Bearer ${this.endpoint.app.secret}\r\nContent-Type: application/json\r\n`;
     const api = (path, body) =>
-      this.httpLinks(generator, streams, (stream) => wire.post(`/apps/crier${path}`, JSON.stringify(body(stream)), headers));
+      this.httpLinks(generator, streams, (stream) =>
+        wire.post(`/apps/crier${path}`, JSON.stringify(body(stream)), headers),
+      );
     const redis = (...command) =>
       this.redisLink(generator, streams, (stream) => [...command, `crier:${stream.channel}`, payload(stream)]);
     return {
@@ -132,7 +138,10 @@ export class Crier extends Server {
     const { connections, socketIds } = await this.greet(generator, [{}]);
     const member = (channel) => (channel === IRC_ROOM ? { user_id: 'publisher' } : undefined);
     const messages = streams.map(({ channel }) => this.subscribeMessage(socketIds[0], channel, member(channel)));
-    await generator.send({ items: [{ to: connections[0], messages, replies: messages.length }], reply: wire.SUBSCRIBED });
+    await generator.send({
+      items: [{ to: connections[0], messages, replies: messages.length }],
+      reply: wire.SUBSCRIBED,
+    });
     return spread(streams, connections, (stream) => JSON.stringify(this.#event(stream)));
   }
 

@@ -64,7 +64,12 @@ export class Nchan extends Server {
     const items = subscribers.map((each) => ({ ...each, request: request(`/sub?channel=${each.channels}`) }));
     if (transport !== 'poll') return this.open(generator, transport, items);
     // Nothing confirms a parked request, so they are paced to stay within the listener's backlog.
-    return this.open(generator, 'etag-poll', items.map((item) => ({ ...item, replies: 0 })), { rate: 20000 });
+    return this.open(
+      generator,
+      'etag-poll',
+      items.map((item) => ({ ...item, replies: 0 })),
+      { rate: 20000 },
+    );
   }
 
   async publisher(generator, streams) {
@@ -75,6 +80,12 @@ export class Nchan extends Server {
     if (streams.length > MOST_WEBSOCKET_LINKS) {
       return { ...(await this.httpLinks(generator, streams, request, 1)), pipeline: 10000 };
     }
-    return this.links(generator, 'websocket', streams.map((stream) => upgrade(path(stream))), streams, message);
+    return this.links(
+      generator,
+      'websocket',
+      streams.map((stream) => upgrade(path(stream))),
+      streams,
+      message,
+    );
   }
 }

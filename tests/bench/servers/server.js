@@ -79,11 +79,17 @@ export class Server {
   }
 
   async ircPublisher(generator, streams, port) {
-    const { connections } = await this.joinIrcRoom(generator, range(streams.length, () => ({})), port);
+    const { connections } = await this.joinIrcRoom(
+      generator,
+      range(streams.length, () => ({})),
+      port,
+    );
     return spread(streams, connections, () => `PRIVMSG #room :${STAMP.padEnd(this.shape.size, 'x')}\r\n`);
   }
 }
 
 export function spread(streams, links, template) {
-  return { streams: streams.map((stream, index) => ({ link: links[index % links.length], template: template(stream) })) };
+  return {
+    streams: streams.map((stream, index) => ({ link: links[index % links.length], template: template(stream) })),
+  };
 }
