@@ -55,12 +55,10 @@ static void on_applied(struct redis_call *call, const char *error, struct slice 
     struct redis_app *app = call->app;
     bool applied = !error && envelope_take_u64(&fields);
     if (batch->round == app->heartbeat.round && app->heartbeat.enrolled) {
-        if (applied) {
-            app->changes.last_applied = batch->number;
-            redis_seats_report_joined(app);
-        } else {
+        if (applied)
+            redis_seats_confirm(app, batch->number);
+        else
             redis_heartbeat_enrol_again(app);
-        }
     }
     redis_changes_report_transitions(app, fields);
 }
@@ -92,6 +90,11 @@ uint64_t redis_changes_add(struct redis_app *app, const char *verb, struct slice
     resp_add(&batch->call.arguments, subject);
     resp_add(&batch->call.arguments, info);
     return batch->number;
+}
+
+void redis_changes_end_batch(struct redis_app *app)
+{
+    container_of(app->changes.batches.prev, struct batch, call.link)->changes = BATCH_CHANGES;
 }
 
 static void on_rested(struct timer *timer)

@@ -8,7 +8,6 @@
 struct redis_changes {
     struct list batches;
     uint64_t last_batch;
-    uint64_t last_applied;
     bool urgent;
     struct task soon;
     struct timer rest; /* runs for a moment after counts were sent */
@@ -20,6 +19,9 @@ void redis_changes_free(struct redis_changes *changes);
 /* Adds a change, as lua/scripts/change.lua describes it, and returns its batch's number. */
 uint64_t redis_changes_add(struct redis_app *app, const char *verb, struct slice channel,
                            struct slice subject, struct slice info);
+
+/* Right after adding a change: makes the next one start a new batch. */
+void redis_changes_end_batch(struct redis_app *app);
 
 /* Has the changes sent when this turn ends; if they are not `urgent` and some were just sent, a
  * moment later. */

@@ -194,7 +194,7 @@ struct broker *redis_broker_new(struct redis_session *session, const struct brok
     redis_heartbeat_init(&app->heartbeat);
     redis_subscriptions_init(&app->subscriptions);
     redis_changes_init(&app->changes);
-    list_init(&app->seats.waiting_rooms);
+    list_init(&app->seats.unconfirmed);
     redis_recorder_init(&app->recorder);
     redis_session_attach(session, &app->tenant);
     return &app->broker;

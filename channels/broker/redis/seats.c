@@ -8,8 +8,7 @@
 struct room {
     struct table_entry entry;
     struct table users;
-    struct list waiting_seats;
-    struct list waiting_link;
+    struct list held_seats; /* Redis has them, but `joined` waits for the list of members */
     char name[];
 };
 
@@ -29,6 +28,11 @@ struct redis_seat {
     uint64_t batch;
 };
 
+static struct redis_seat *waiting_seat(struct list *link)
+{
+    return container_of(link, struct redis_seat, waiting_link);
+}
+
 static struct room *room_for(struct redis_seats *seats, struct slice name)
 {
     struct table_entry *entry = table_find(&seats->rooms, name);
@@ -36,7 +40,7 @@ static struct room *room_for(struct redis_seats *seats, struct slice name)
         return container_of(entry, struct room, entry);
     struct room *room = xcalloc(1, sizeof *room + name.len);
     memcpy(room->name, name.data, name.len);
-    list_init(&room->waiting_seats);
+    list_init(&room->held_seats);
     table_add(&seats->rooms, &room->entry, (struct slice){room->name, name.len});
     return room;
 }
@@ -75,11 +79,14 @@ struct broker_seat *redis_join(struct broker *broker, struct broker_subscription
     seat->user = user_for(room, member);
     seat->user->seats++;
     seat->owner = seat_owner;
-    /* A user's later seats change nothing, but their round trip puts `joined` in its place. */
-    seat->batch = app->heartbeat.enrolled ? send_user(app, seat->user, "join") : NOT_SENT;
-    list_append(&room->waiting_seats, &seat->waiting_link);
-    if (!list_linked(&room->waiting_link))
-        list_append(&app->seats.waiting_rooms, &room->waiting_link);
+    seat->batch = NOT_SENT;
+    /* The batch's answer is the seat's `joined`, so no later change may share the batch. A user's
+     * later seats change nothing, but make the same round trip. */
+    if (app->heartbeat.enrolled) {
+        seat->batch = send_user(app, seat->user, "join");
+        redis_changes_end_batch(app);
+    }
+    list_append(&app->seats.unconfirmed, &seat->waiting_link);
     return (struct broker_seat *)seat;
 }
 
@@ -100,7 +107,6 @@ void redis_leave(struct broker *broker, struct broker_seat *handle)
     table_remove(&room->users, &user->entry);
     free(user);
     if (!table_count(&room->users)) {
-        list_remove(&room->waiting_link);
         table_remove(&app->seats.rooms, &room->entry);
         free(room);
     }
@@ -114,32 +120,36 @@ void redis_seats_restore(struct redis_app *app)
             struct user *user = container_of(entry, struct user, entry);
             send_user(app, user, user->was_sent ? "join again" : "join");
         }
-        list_for_each(link, &room->waiting_seats)
-            container_of(link, struct redis_seat, waiting_link)->batch = app->changes.last_batch;
     }
+    list_for_each(link, &app->seats.unconfirmed)
+        waiting_seat(link)->batch = app->changes.last_batch;
 }
 
-void redis_seats_report_joined(struct redis_app *app)
+static void report_or_hold(struct redis_app *app, struct redis_seat *seat)
 {
-    /* A callback may free any room, so take one step at a time from a private list. */
-    struct list rooms = LIST_INITIALIZER(rooms);
-    list_splice(&rooms, &app->seats.waiting_rooms);
-    while (!list_empty(&rooms)) {
-        struct room *room = container_of(rooms.next, struct room, waiting_link);
-        if (list_empty(&room->waiting_seats)) {
-            list_pop(&rooms);
-            continue;
-        }
-        struct redis_seat *seat =
-            container_of(room->waiting_seats.next, struct redis_seat, waiting_link);
-        struct redis_subscription *subscription =
-            redis_subscription_find(app, table_key(&room->entry));
-        if (seat->batch <= app->changes.last_applied && subscription && subscription->ready &&
-            !subscription->members_are_stale) {
-            list_remove(&seat->waiting_link);
-            subscription->listener->joined(seat->owner);
-        } else {
-            list_append(&app->seats.waiting_rooms, list_pop(&rooms));
-        }
-    }
+    struct room *room = seat->user->room;
+    struct redis_subscription *subscription = redis_subscription_find(app, table_key(&room->entry));
+    if (subscription && subscription->ready && !subscription->members_are_stale)
+        subscription->listener->joined(seat->owner);
+    else
+        list_append(&room->held_seats, &seat->waiting_link);
+}
+
+void redis_seats_confirm(struct redis_app *app, uint64_t batch)
+{
+    struct list *unconfirmed = &app->seats.unconfirmed;
+    while (!list_empty(unconfirmed) && waiting_seat(unconfirmed->next)->batch <= batch)
+        report_or_hold(app, waiting_seat(list_pop(unconfirmed)));
+}
+
+void redis_seats_release(struct redis_app *app, struct slice channel)
+{
+    struct table_entry *entry = table_find(&app->seats.rooms, channel);
+    if (!entry)
+        return;
+    /* A callback may free the room, so take the seats one at a time from a private list. */
+    struct list held = LIST_INITIALIZER(held);
+    list_splice(&held, &container_of(entry, struct room, entry)->held_seats);
+    for (struct list *link; (link = list_pop(&held));)
+        report_or_hold(app, waiting_seat(link));
 }

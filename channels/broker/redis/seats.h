@@ -11,7 +11,7 @@ struct redis_app;
 
 struct redis_seats {
     struct table rooms;
-    struct list waiting_rooms; /* with seats whose `joined` is still to come */
+    struct list unconfirmed; /* seats, in the order of their batches */
 };
 
 struct broker_seat *redis_join(struct broker *broker, struct broker_subscription *subscription,
@@ -21,7 +21,9 @@ void redis_leave(struct broker *broker, struct broker_seat *seat);
 /* Adds a change for every user, at the start of a round. */
 void redis_seats_restore(struct redis_app *app);
 
-/* Reports each seat that Redis has and whose subscription has a current list of members. */
-void redis_seats_report_joined(struct redis_app *app);
+/* A seat is reported once Redis has applied its batch and its channel's members have been reported.
+ * These say that one or the other has happened. */
+void redis_seats_confirm(struct redis_app *app, uint64_t batch);
+void redis_seats_release(struct redis_app *app, struct slice channel);
 
 #endif

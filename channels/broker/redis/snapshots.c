@@ -91,8 +91,10 @@ static void on_answer(struct redis_call *call, const char *error, struct slice f
         struct broker_member *members = envelope_take_members(&fields, &snapshot.member_count);
         snapshot.members = members;
         /* One that has ended or started over since is no longer in the list. */
-        if (fields.data && slice_equal(channel, table_key(&queued(asked->next)->entry)))
+        if (fields.data && slice_equal(channel, table_key(&queued(asked->next)->entry))) {
             report(queued(list_pop(asked)), &snapshot, subscribers);
+            redis_seats_release(app, channel);
+        }
         free(members);
     }
 
@@ -103,7 +105,6 @@ static void on_answer(struct redis_call *call, const char *error, struct slice f
     list_splice(asked, &app->subscriptions.wanting_snapshots);
     list_splice(&app->subscriptions.wanting_snapshots, asked);
     redis_snapshots_schedule(app);
-    redis_seats_report_joined(app);
 }
 
 static void on_refresh(struct timer *timer)
