@@ -27,7 +27,7 @@ void log_configure(enum log_level level, enum log_format format, int worker)
     config.worker = worker;
 }
 
-static void add_printable(struct buffer *line, struct slice text)
+void log_add_printable(struct buffer *line, struct slice text)
 {
     while (text.len) {
         uint32_t character = 0;
@@ -63,7 +63,7 @@ static void format_line(struct buffer *line, enum log_level level, struct slice 
         buffer_printf(line, "%s %-5s ", stamp, level_names[level]);
         if (config.worker >= 0)
             buffer_printf(line, "[worker %d] ", config.worker);
-        add_printable(line, message);
+        log_add_printable(line, message);
     }
     buffer_add_char(line, '\n');
 }

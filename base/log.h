@@ -3,8 +3,7 @@
 #ifndef CRIER_BASE_LOG_H
 #define CRIER_BASE_LOG_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/buffer.h"
 
 enum log_level {
     LOG_DEBUG,
@@ -19,6 +18,9 @@ enum log_format {
 
 /* `worker` labels each line; -1 for no label. */
 void log_configure(enum log_level level, enum log_format format, int worker);
+
+/* Appends `text` with its control characters and malformed bytes written as \xNN. */
+void log_add_printable(struct buffer *line, struct slice text);
 
 /* Each place in the code may write a burst of lines a second; the rest are counted and reported
  * with its next line, so that neither clients nor publishers can flood the log. */

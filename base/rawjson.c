@@ -318,3 +318,23 @@ void rawjson_quote_ascii(struct buffer *out, struct slice text)
 {
     quote(out, text, true);
 }
+
+void rawjson_add_name(struct buffer *out, const char *name)
+{
+    rawjson_separate(out);
+    buffer_add_char(out, '"');
+    buffer_add_text(out, name);
+    buffer_add(out, SLICE("\":"));
+}
+
+void rawjson_add_string(struct buffer *out, const char *name, struct slice text)
+{
+    rawjson_add_name(out, name);
+    rawjson_quote(out, text);
+}
+
+void rawjson_add_number(struct buffer *out, const char *name, uint64_t number)
+{
+    rawjson_add_name(out, name);
+    buffer_add_u64(out, number);
+}

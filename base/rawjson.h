@@ -61,10 +61,23 @@ struct slice rawjson_text(struct slice value, struct buffer *storage);
 /* The same, but SLICE_NONE for any value that is not a string. */
 struct slice rawjson_string(struct slice value, struct buffer *storage);
 
+/* Appends a comma, unless what comes next is the first in its object or array. */
+static inline void rawjson_separate(struct buffer *out)
+{
+    char last = out->data[out->len - 1];
+    if (last != '{' && last != '[')
+        buffer_add_char(out, ',');
+}
+
 /* Appends `text` as a JSON string. Malformed UTF-8 becomes U+FFFD. */
 void rawjson_quote(struct buffer *out, struct slice text);
 
 /* The same in ASCII only, so that bytes can be counted as characters. */
 void rawjson_quote_ascii(struct buffer *out, struct slice text);
+
+/* Each appends one member to an open object. `name` needs no escapes. */
+void rawjson_add_name(struct buffer *out, const char *name);
+void rawjson_add_string(struct buffer *out, const char *name, struct slice text);
+void rawjson_add_number(struct buffer *out, const char *name, uint64_t number);
 
 #endif

@@ -1,14 +1,13 @@
 #include "channels/backlog.h"
 
 #include "base/alloc.h"
+#include "base/metrics.h"
 
 struct backlog_piece {
     struct backlog_piece *next;
     struct batch *batch;
     uint32_t first, end;
 };
-
-static size_t piece_count;
 
 /* Where several pieces are joined. It only ever holds one write. */
 static struct buffer joined;
@@ -25,7 +24,7 @@ void backlog_push(struct backlog *backlog, struct batch *batch, uint32_t first, 
     }
     backlog->newest = piece;
     backlog->bytes += batch_span(batch, first, end) + sizeof *piece;
-    piece_count++;
+    metric_add(METRIC_BACKLOG_BYTES, sizeof *piece);
 }
 
 /* The end of the run from `first` that stops after the message that crosses `max_bytes`. */
@@ -111,7 +110,7 @@ void backlog_consume(struct backlog *backlog, size_t count)
         else
             backlog->newest->next = piece->next;
         backlog->bytes -= sizeof *piece;
-        piece_count--;
+        metric_add(METRIC_BACKLOG_BYTES, -(int64_t)sizeof *piece);
         batch_unref(piece->batch);
         free(piece);
     }
@@ -124,5 +123,5 @@ void backlog_clear(struct backlog *backlog)
 
 size_t backlog_total_bytes(void)
 {
-    return batch_total_bytes() + piece_count * sizeof(struct backlog_piece);
+    return (size_t)metrics->values[METRIC_BACKLOG_BYTES];
 }

@@ -1,17 +1,16 @@
 #include "channels/batch.h"
 
 #include "base/alloc.h"
+#include "base/metrics.h"
 
 enum {
     ROOM_FOR_FRAMING = 10
 };
 
-static size_t total_bytes;
-
 static void count_bytes(struct batch *batch, size_t bytes)
 {
     batch->counted_bytes += bytes;
-    total_bytes += bytes;
+    metric_add(METRIC_BACKLOG_BYTES, (int64_t)bytes);
 }
 
 struct batch *batch_new(void)
@@ -26,7 +25,7 @@ void batch_unref(struct batch *batch)
 {
     if (!batch || --batch->references)
         return;
-    total_bytes -= batch->counted_bytes;
+    metric_add(METRIC_BACKLOG_BYTES, -(int64_t)batch->counted_bytes);
     for (struct framed *framed = batch->framed, *next; framed; framed = next) {
         next = framed->next;
         buffer_free(&framed->bytes);
@@ -80,11 +79,6 @@ const struct framed *batch_framed(struct batch *batch, framing_fn *framing)
     batch->framed = framed;
     count_bytes(batch, size + framed->bytes.len);
     return framed;
-}
-
-size_t batch_total_bytes(void)
-{
-    return total_bytes;
 }
 
 /* FNV-1a, then a mix so that the low bits depend on every byte. */

@@ -58,9 +58,6 @@ static inline size_t batch_span(const struct batch *batch, uint32_t first, uint3
 /* Borrowed while the caller holds a reference. */
 const struct framed *batch_framed(struct batch *batch, framing_fn *framing);
 
-/* The memory that all batches hold. */
-size_t batch_total_bytes(void);
-
 /* A digest of a channel's name that is the same in every process. */
 uint64_t channel_key(struct slice channel);
 

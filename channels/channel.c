@@ -1,5 +1,6 @@
 #include "channels/channel.h"
 
+#include "base/loop.h"
 #include "channels/channel_name.h"
 #include "channels/fanout.h"
 #include "channels/presence.h"
@@ -28,7 +29,7 @@ void channel_publish(struct channel *channel, const struct broker_message *messa
     if (gap) {
         gap_report(gap, channel->hub->options.app_id, channel_name(channel));
     } else {
-        channel->events++;
+        meter_count(&channel->events, loop_now_ms());
         metric_add(METRIC_EVENTS_IN, 1);
     }
 }

@@ -2,6 +2,7 @@
 #ifndef CRIER_CHANNELS_CHANNEL_H
 #define CRIER_CHANNELS_CHANNEL_H
 
+#include "base/rate.h"
 #include "base/table.h"
 #include "channels/event.h"
 #include "channels/hub.h"
@@ -24,7 +25,7 @@ struct channel {
     struct counter *counter; /* NULL until a count is announced */
     struct table members;    /* see presence.h */
     uint64_t position;       /* of the last stored message published here; 0 without history */
-    uint64_t events;
+    struct meter events;
     uint32_t subscriber_count;
     bool is_ready;
     bool was_ready;

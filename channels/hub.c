@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/loop.h"
 #include "channels/channel_name.h"
 #include "channels/counter.h"
 #include "channels/fanout.h"
@@ -171,7 +172,8 @@ static void show_channel(const struct channel *channel, hub_channel_fn *visit, v
         visit(context, &(struct hub_channel_view){.name = channel_name(channel),
                                                   .subscribers = channel->subscriber_count,
                                                   .members = table_count(&channel->members),
-                                                  .events = channel->events,
+                                                  .events_a_second =
+                                                      meter_read(&channel->events, loop_now_ms()),
                                                   .has_history = channel->position != 0});
 }
 

@@ -58,7 +58,7 @@ struct hub_channel_view {
     struct slice name;
     uint64_t subscribers; /* on this worker */
     uint64_t members;     /* in the cluster */
-    uint64_t events;      /* since it gained its first subscriber here */
+    double events_a_second;
     bool has_history;
 };
 

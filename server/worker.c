@@ -5,6 +5,7 @@
 
 #include "base/loop.h"
 #include "channels/fanout.h"
+#include "server/admin/admin.h"
 #include "server/app.h"
 #include "server/drain.h"
 #include "server/net/listener.h"
@@ -15,7 +16,7 @@ static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
 
 static const struct worker_plan *plan;
 static uv_signal_t signals[ARRAY_LEN(signal_numbers)];
-static struct listener *main_listener;
+static struct listener *main_listener, *admin_listener, *console_listener;
 static bool is_stopping;
 
 static void reload(void)
@@ -42,6 +43,9 @@ static void on_apps_stopped(void)
 static void on_drained(void)
 {
     listener_stop(main_listener);
+    listener_stop(admin_listener);
+    listener_stop(console_listener);
+    admin_close();
     net_stop_serving();
     apps_stop(on_apps_stopped);
 }
@@ -70,7 +74,10 @@ static void mask_signals(int how)
 
 static void serve(void)
 {
+    admin_open(plan->index);
     main_listener = listener_start(plan->listen_fd, &main_service);
+    admin_listener = listener_start(plan->admin_fd, &admin_service);
+    console_listener = listener_start(plan->console_fd, &console_service);
     for (size_t i = 0; i < ARRAY_LEN(signals); i++) {
         uv_signal_init(loop_uv(), &signals[i]);
         uv_signal_start(&signals[i], on_signal, signal_numbers[i]);
@@ -84,6 +91,14 @@ static void serve(void)
     mask_signals(SIG_BLOCK);
     for (size_t i = 0; i < ARRAY_LEN(signals); i++)
         uv_close((uv_handle_t *)&signals[i], NULL);
+}
+
+static void close_listening_sockets(void)
+{
+    const int fds[] = {plan->listen_fd, plan->admin_fd, plan->irc_fd, plan->console_fd};
+    for (size_t i = 0; i < ARRAY_LEN(fds); i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
 }
 
 bool worker_run(const struct worker_plan *worker_plan, struct error *error)
@@ -101,6 +116,8 @@ bool worker_run(const struct worker_plan *worker_plan, struct error *error)
     bool has_started = apps_open(settings, error) && net_open(&net, error);
     if (has_started)
         serve();
+    else
+        close_listening_sockets();
 
     apps_close();
     fanout_close();

@@ -9,7 +9,7 @@
 
 static const struct command *const commands[] = {
     &serve_command, &demo_command,  &pub_command,    &sub_command,
-    &token_command, &check_command, &health_command,
+    &token_command, &check_command, &health_command, &console_command,
 };
 
 static void print_usage(const struct command *command)

@@ -30,7 +30,7 @@ struct command {
 };
 
 extern const struct command serve_command, demo_command, check_command, pub_command, sub_command,
-    token_command, health_command;
+    token_command, health_command, console_command;
 
 /* Runs the command in `argv` and returns the exit status. */
 int cli_run(char **argv);

@@ -31,6 +31,7 @@ struct agenda {
 };
 
 static size_t total_bytes;
+static const struct agenda *running; /* the one whose step is being run, until it is freed */
 
 static struct step *current_step(const struct agenda *agenda)
 {
@@ -50,6 +51,8 @@ void agenda_free(struct connection *connection)
     struct agenda *agenda = connection->agenda;
     if (!agenda)
         return;
+    if (agenda == running)
+        running = NULL;
     if (agenda->check)
         access_cancel(agenda->check);
     task_cancel(&agenda->task);
@@ -75,30 +78,43 @@ static void on_throttle_end(struct timer *timer)
     task_defer(&container_of(timer, struct agenda, throttle)->task);
 }
 
-static void run_step(struct task *task)
+/* Runs steps until one has to wait. False if one closed the connection. */
+static bool run_steps(struct agenda *agenda)
 {
-    struct agenda *agenda = container_of(task, struct agenda, task);
-    if (agenda->is_busy || agenda->awaited_subscriptions)
-        return;
-    if (!current_step(agenda)->run)
-        drop_step(agenda);
-    struct step *step = current_step(agenda);
-    if (!step) {
-        agenda_free(agenda->connection);
-    } else if (step->is_unpaid && !agenda_afford_message(agenda->connection)) {
-        timer_start(&agenda->throttle, 0, on_throttle_end);
-    } else {
+    struct connection *connection = agenda->connection;
+    while (!agenda->is_busy && !agenda->awaited_subscriptions) {
+        if (!current_step(agenda)->run)
+            drop_step(agenda);
+        struct step *step = current_step(agenda);
+        if (!step) {
+            agenda_free(connection);
+            break;
+        }
+        if (step->is_unpaid && !agenda_afford_message(connection)) {
+            timer_start(&agenda->throttle, 0, on_throttle_end);
+            break;
+        }
         step->is_unpaid = false;
         agenda->is_busy = true;
-        step->run(agenda->connection, (struct slice){step->text, step->len});
+        running = agenda;
+        step->run(connection, (struct slice){step->text, step->len});
+        if (!running)
+            return false;
+        running = NULL;
     }
+    return true;
+}
+
+static void on_task(struct task *task)
+{
+    run_steps(container_of(task, struct agenda, task));
 }
 
 static struct step *add_step(struct connection *connection, step_fn *run, struct slice text)
 {
     if (!connection->agenda) {
         connection->agenda = xmalloc(sizeof *connection->agenda);
-        *connection->agenda = (struct agenda){.connection = connection, .task.run = run_step};
+        *connection->agenda = (struct agenda){.connection = connection, .task.run = on_task};
         list_init(&connection->agenda->steps);
         task_defer(&connection->agenda->task);
     }
@@ -127,7 +143,8 @@ bool agenda_add_message(struct connection *connection, step_fn *run, struct slic
         return false;
     }
     add_step(connection, run, text)->is_unpaid = true;
-    return true;
+    /* At once, so that a client's last message counts even if its close comes in the same read. */
+    return run_steps(connection->agenda);
 }
 
 void agenda_hold(struct connection *connection)

@@ -1,5 +1,5 @@
 /* server/client/agenda.h: what a connection has asked for, done one step at a time and in order,
- * however long a hook or Redis takes. Steps run from a task, so any of them may close the
+ * however long a hook or Redis takes. Any step may close the
  * connection, which frees the agenda and cancels whatever it waits for. */
 #ifndef CRIER_SERVER_CLIENT_AGENDA_H
 #define CRIER_SERVER_CLIENT_AGENDA_H
@@ -13,8 +13,8 @@ typedef void step_fn(struct connection *connection, struct slice text);
 /* Queues a step with a copy of `text`. */
 void agenda_add(struct connection *connection, step_fn *run, struct slice text);
 
-/* The same for a client's message, which waits its turn under message-rate too. If too much is
- * waiting, this closes the connection instead and returns false. */
+/* The same for a client's message, which runs at once unless it has to wait for earlier steps or
+ * for message-rate. False if that closed the connection, as too many waiting messages do. */
 bool agenda_add_message(struct connection *connection, step_fn *run, struct slice text);
 
 /* Spends what a message costs under message-rate, if the connection can afford it now. */

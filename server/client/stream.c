@@ -1,15 +1,15 @@
 #include "server/client/stream.h"
 
-bool stream_flush(struct stream *stream, const struct gather *gather)
+bool socket_write_backlog(struct socket *socket, struct backlog *backlog,
+                          const struct gather *gather)
 {
-    if (!stream->socket || socket_is_blocked(stream->socket))
+    if (socket_is_blocked(socket))
         return false;
-    struct backlog *backlog = &stream->connection.subscriber.backlog;
     struct slice bytes;
     size_t count = backlog_gather(backlog, gather, &bytes);
-    socket_write(stream->socket, bytes);
+    socket_write(socket, bytes);
     backlog_consume(backlog, count);
-    return !socket_is_blocked(stream->socket);
+    return !socket_is_blocked(socket);
 }
 
 void stream_on_writable(void *owner)

@@ -16,7 +16,14 @@ static inline struct stream *stream_of(const struct connection *connection)
 }
 
 /* One write. False if the socket can take no more. */
-bool stream_flush(struct stream *stream, const struct gather *gather);
+bool socket_write_backlog(struct socket *socket, struct backlog *backlog,
+                          const struct gather *gather);
+
+static inline bool stream_flush(struct stream *stream, const struct gather *gather)
+{
+    return stream->socket &&
+           socket_write_backlog(stream->socket, &stream->connection.subscriber.backlog, gather);
+}
 
 /* A socket handler's `writable`, for an owner that starts with its stream. */
 void stream_on_writable(void *owner);

@@ -94,6 +94,18 @@ static struct request_pair copy_arg(struct lws *wsi, int index, struct space *sp
     return arg;
 }
 
+/* lws splits a path at each semicolon, as if it were a query. */
+static struct slice copy_path(struct lws *wsi, enum lws_token_indexes token, struct space *space)
+{
+    struct slice path = {space->at, (size_t)lws_hdr_total_length(wsi, token)};
+    for (int i = 0; space->at <= path.data + path.len; i++) {
+        if (i)
+            space->at[-1] = ';';
+        keep(space, lws_hdr_copy_fragment(wsi, space->at, room(space), token, i));
+    }
+    return path;
+}
+
 static bool is_http_1_1(struct lws *wsi)
 {
     char version[16];
@@ -132,7 +144,7 @@ struct request *request_copy(struct lws *wsi)
     struct space space = {(char *)(args + pair_count), (char *)(args + pair_count) + text_bytes};
     *request = (struct request){
         .method = methods[method].name,
-        .path = keep(&space, lws_hdr_copy(wsi, space.at, room(&space), methods[method].token)),
+        .path = copy_path(wsi, methods[method].token, &space),
         .body = SLICE(""),
         .args = args,
         .headers = headers,

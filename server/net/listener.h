@@ -6,7 +6,7 @@
 
 struct listener;
 
-/* Takes a listening, non-blocking TCP socket. NULL if `fd` is -1. */
+/* Takes a listening, non-blocking socket. NULL if `fd` is -1. */
 struct listener *listener_start(int fd, const struct service *service);
 
 /* Closes the socket and frees the listener. Accepts NULL. */

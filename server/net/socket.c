@@ -132,6 +132,8 @@ void peer_address(int fd, char address[ADDRESS_BYTES])
         return;
     if (peer.any.sa_family == AF_INET)
         inet_ntop(AF_INET, &peer.v4.sin_addr, address, ADDRESS_BYTES);
+    else if (peer.any.sa_family != AF_INET6)
+        return;
     else if (IN6_IS_ADDR_V4MAPPED(&peer.v6.sin6_addr))
         inet_ntop(AF_INET, &peer.v6.sin6_addr.s6_addr[12], address, ADDRESS_BYTES);
     else

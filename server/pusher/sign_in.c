@@ -5,7 +5,7 @@
 
 enum {
     MAX_WATCHED = 100,
-    ERROR_UNAUTHORIZED = 4009,
+
     ERROR_WATCHLIST_TOO_LONG = 4302
 };
 
@@ -150,5 +150,5 @@ void sign_in_step(struct connection *connection, struct slice text)
     if (is_signed_in)
         go_online(connection, confirm_step);
     else
-        command_refuse(connection, ERROR_UNAUTHORIZED, SLICE_NONE, error.text);
+        command_refuse(connection, 0, SLICE_NONE, error.text);
 }

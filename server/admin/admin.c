@@ -1,0 +1,121 @@
+#include "server/admin/admin.h"
+
+#include "auth/api_signature.h"
+#include "channels/event.h"
+#include "server/admin/calls.h"
+#include "server/admin/prometheus.h"
+#include "server/admin/report.h"
+#include "server/admin/survey.h"
+#include "server/admin/tail.h"
+#include "server/http/asset.h"
+
+static const char page[] = {
+#include "clients/dashboard/index.html.inc"
+};
+static const char style[] = {
+#include "clients/dashboard/dashboard.css.inc"
+};
+static const char dashboard_script[] = {
+#include "clients/dashboard/dashboard.js.inc"
+};
+static const char api_script[] = {
+#include "clients/dashboard/api.js.inc"
+};
+static const char chart_script[] = {
+#include "clients/dashboard/chart.js.inc"
+};
+static const char dom_script[] = {
+#include "clients/dashboard/dom.js.inc"
+};
+static const char inspector_script[] = {
+#include "clients/dashboard/inspector.js.inc"
+};
+static const char overview_script[] = {
+#include "clients/dashboard/overview.js.inc"
+};
+
+static const struct asset assets[] = {
+    {"/", page},
+    {"/dashboard.css", style},
+    {"/dashboard.js", dashboard_script},
+    {"/api.js", api_script},
+    {"/chart.js", chart_script},
+    {"/dom.js", dom_script},
+    {"/inspector.js", inspector_script},
+    {"/overview.js", overview_script},
+    {0},
+};
+
+void admin_open(size_t worker_index)
+{
+    reports_open(worker_index);
+    surveys_open();
+}
+
+void admin_close(void)
+{
+    tails_close();
+    surveys_close();
+}
+
+static void serve_metrics(struct exchange *exchange)
+{
+    struct buffer text = {0};
+    prometheus_add_totals(&text);
+    exchange_respond(exchange,
+                     &(struct response){.status = 200,
+                                        .content_type = "text/plain; version=0.0.4; charset=utf-8",
+                                        .body = buffer_slice(&text)});
+    buffer_free(&text);
+}
+
+/* The app that the request's secret belongs to, or NULL. */
+static struct app *app_of_secret(const struct request *request)
+{
+    struct slice secret = bearer_credential(request_header(request, "authorization"));
+    for (size_t i = 0; secret.len && i < server_settings->app_count; i++)
+        if (api_secret_matches(apps[i].access, secret))
+            return &apps[i];
+    return NULL;
+}
+
+static void on_admin_request(struct exchange *exchange)
+{
+    const struct request *request = exchange_request(exchange);
+    struct slice path = request->path;
+    if (slice_is(path, "/metrics")) {
+        serve_metrics(exchange);
+    } else if (slice_take(&path, SLICE("/api/"))) {
+        struct app *app = app_of_secret(request);
+        if (app)
+            admin_call(app, exchange, path);
+        else
+            exchange_fail(exchange, 401, "that is not an app's secret");
+    } else if (!asset_serve(exchange, assets, path)) {
+        exchange_fail(exchange, 404, "there is nothing at this path");
+    }
+}
+
+static void on_console_request(struct exchange *exchange)
+{
+    const struct request *request = exchange_request(exchange);
+    struct slice path = request->path;
+    struct slice id = request_arg(request, "app");
+    struct app *app = id.data ? app_by_id(id) : &apps[0];
+    slice_take(&path, SLICE("/api/"));
+    if (app)
+        admin_call(app, exchange, path);
+    else
+        exchange_fail(exchange, 404, "no app has that id");
+}
+
+static size_t max_body_bytes(const struct request *request)
+{
+    (void)request;
+    return event_max_payload(server_settings->max_event_bytes);
+}
+
+const struct service admin_service = {.request = on_admin_request,
+                                      .max_body_bytes = max_body_bytes};
+const struct service console_service = {.request = on_console_request,
+                                        .max_body_bytes = max_body_bytes};

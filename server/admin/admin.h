@@ -1,0 +1,17 @@
+/* server/admin/admin.h: what operators reach: /metrics, the dashboard, and the console. */
+#ifndef CRIER_SERVER_ADMIN_ADMIN_H
+#define CRIER_SERVER_ADMIN_ADMIN_H
+
+#include "server/net/net.h"
+
+/* For admin-listen, where all but /metrics and the page itself needs an app's secret. */
+extern const struct service admin_service;
+
+/* The same calls for the console's socket, which only its owner can open. */
+extern const struct service console_service;
+
+/* Between apps_open() and apps_stop(). */
+void admin_open(size_t worker_index);
+void admin_close(void);
+
+#endif
