@@ -4,7 +4,7 @@ import { createHmac } from 'node:crypto';
 import { before, describe, test } from 'node:test';
 import { CLIENT_TRANSPORTS, clientInNode } from './support/crier-client.js';
 import { startGateway } from './support/gateway.js';
-import { range, startCrier, startCrierOn, suiteOwner, uniqueName, waitFor } from './support/index.js';
+import { range, sleep, startCrier, startCrierOn, suiteOwner, uniqueName, waitFor } from './support/index.js';
 import { startRoute } from './support/outage.js';
 import { startSite } from './support/site.js';
 
@@ -12,7 +12,8 @@ const JWT_SECRET = 'a-jwt-secret-for-tests-0123456789abcdef';
 
 function token(seconds, { sub = 'u1', secret = JWT_SECRET } = {}) {
   const claims = { sub, channels: ['private-*', 'presence-*'], exp: Math.ceil(Date.now() / 1000) + seconds };
-  const signed = [{ alg: 'HS256' }, claims].map((part) => Buffer.from(JSON.stringify(part)).toString('base64url')).join('.');
+  const encode = (part) => Buffer.from(JSON.stringify(part)).toString('base64url');
+  const signed = `${encode({ alg: 'HS256' })}.${encode(claims)}`;
   return `${signed}.${createHmac('sha256', secret).update(signed).digest('base64url')}`;
 }
 
@@ -21,7 +22,7 @@ describe('the crier client', { concurrency: 12 }, () => {
   let crier;
   before(async () => {
     const history = ['log-*', 'private-log-*', 'short-*=3'];
-    crier = await startCrier(suite, { history, 'jwt-secret': JWT_SECRET, 'public-channels': '*', 'client-events': true });
+    crier = await startCrier(suite, { history, 'jwt-secret': JWT_SECRET, 'public-channels': '*' });
   });
 
   test('moves on from a swallowed upgrade after 5 s by default', async (t) => {
@@ -77,13 +78,19 @@ describe('the crier client', { concurrency: 12 }, () => {
     });
 
     test(`${transport}: close() delivers what was sent, then leaves at once`, async (t) => {
-      const room = uniqueName('presence-room');
-      const [u1, u2] = await Promise.all(['u1', 'u2'].map((sub) => open(t, { tokens: [token(600, { sub })] })));
+      const room = 'presence-room';
+      const node = await startCrier(t, { 'jwt-secret': JWT_SECRET, 'client-events': true });
+      const openAs = (sub) => open(t, { url: node.url, tokens: [token(600, { sub })] });
+      const [u1, u2] = await Promise.all(['u1', 'u2'].map(openAs));
       await Promise.all([u1.subscribe(room), u2.subscribe(room)]);
+      // A busy server reads the event and the close together.
+      node.signal('SIGSTOP');
       await u1.run(({ client, channels }) => {
         channels[room].trigger('client-say', 'bye');
         client.close();
       });
+      await sleep(50);
+      node.signal('SIGCONT');
       await u2.untilData('bye');
       assert.equal((await u2.until('leave')).id, 'u1');
     });
@@ -137,7 +144,8 @@ describe('the crier client', { concurrency: 12 }, () => {
 
   test('resumes on each transport across a restart of the server', async (t) => {
     const node = await startCrierOn(t, 'redis', { history: 'log' });
-    const clients = await Promise.all(CLIENT_TRANSPORTS.map((transport) => clientInNode(t, { url: node.url, transport })));
+    const open = (transport) => clientInNode(t, { url: node.url, transport });
+    const clients = await Promise.all(CLIENT_TRANSPORTS.map(open));
     for (const client of clients) await client.subscribe('log');
     await node.stop();
     await node.redis.command('FCALL', 'crier_publish', '1', 'crier:log', '1');

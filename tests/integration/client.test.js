@@ -1,19 +1,32 @@
 // The crier client on each transport, in Node and in Chromium. Each test tells one longer story,
 // because a page is slow to open.
 import assert from 'node:assert/strict';
+import { createServer } from 'node:http';
+import { json } from 'node:stream/consumers';
 import { before, describe, test } from 'node:test';
 import { launchBrowser } from './support/browser.js';
 import { CLIENT_TRANSPORTS, clientInNode, clientInPage } from './support/crier-client.js';
 import { startGateway } from './support/gateway.js';
-import { defer, range, seededRandom, sleep, startCrier, suiteOwner, uniqueName, waitFor } from './support/index.js';
+import {
+  defer,
+  range,
+  seededRandom,
+  sleep,
+  startCrier,
+  startCrierOn,
+  suiteOwner,
+  uniqueName,
+  waitFor,
+} from './support/index.js';
 import { startRoute } from './support/outage.js';
-import { startSite } from './support/site.js';
+import { serve, startSite } from './support/site.js';
 
 describe('the crier client', { concurrency: 4 }, () => {
   const suite = suiteOwner();
   let crier, site, browser;
   before(async () => {
-    crier = await startCrier(suite, { history: 'log-*', 'client-events': true });
+    // With two workers, many posts and polls land on the one that does not hold the connection.
+    crier = await startCrierOn(suite, 'redis', { workers: 2, history: 'log-*', 'client-events': true });
     site = await startSite(suite, crier);
     browser = await launchBrowser();
     defer(suite, () => browser.close());
@@ -71,7 +84,8 @@ describe('the crier client', { concurrency: 4 }, () => {
         await u2.subscribe(room);
         const u1 = await open(t, { url: route.url, transport, ...signedInAs('u1') });
         const members = () => u1.run(({ channels }, name) => Object.fromEntries(channels[name].members), room);
-        const say = (text) => u1.run(({ channels }, [name, data]) => channels[name].trigger('client-say', data), [room, { text }]);
+        const say = (text) =>
+          u1.run(({ channels }, [name, data]) => channels[name].trigger('client-say', data), [room, { text }]);
         await u1.subscribe(room);
         assert.deepEqual(await members(), { u1: { nick: 'u1' }, u2: { nick: 'u2' } });
 
@@ -111,6 +125,20 @@ describe('the crier client', { concurrency: 4 }, () => {
       });
     }
   }
+
+  test("Chromium: a listed origin's cookie reaches a hook, under a base path", async (t) => {
+    const checksCookie = createServer(async (request, response) => {
+      const { headers } = await json(request);
+      response.end(JSON.stringify({ allow: headers.cookie === 'session=s1' }));
+    });
+    const hook = `connect=${await serve(t, checksCookie)}`;
+    const node = await startCrier(t, { hook, 'allowed-origins': site, 'base-path': '/push' });
+    const client = await runtimes.Chromium(t, { url: `${node.url}/`, transport: 'poll', credentials: 'include' });
+    await client.until('failed');
+    await client.page.evaluate(() => (document.cookie = 'session=s1'));
+    await client.run(({ client }) => client.connect());
+    await client.subscribe('news');
+  });
 
   test('Chromium: coming back online cuts the backoff short', async (t) => {
     const route = await startRoute(t, crier);

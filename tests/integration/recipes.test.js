@@ -21,7 +21,10 @@ const INTERPRETERS = {
 /** Arguments that print what a recipe's function returns for the arguments after them. */
 const CALLS = {
   'python/authorize.py': ['-c', 'import sys; from python.authorize import *; print(authorize(*sys.argv[1:]) or "")'],
-  'node/authorize.js': ['-e', 'import("./node/authorize.js").then((m) => console.log(m.authorize(...process.argv.slice(1)) ?? ""))'],
+  'node/authorize.js': [
+    '-e',
+    'import("./node/authorize.js").then((m) => console.log(m.authorize(...process.argv.slice(1)) ?? ""))',
+  ],
   'php/authorize.php': ['-r', 'require "php/authorize.php"; echo authorize(...array_slice($argv, 1));'],
   'node/token.js': ['-e', 'import("./node/token.js").then((m) => console.log(m.token(process.argv[1])))'],
 };

@@ -1,9 +1,11 @@
 // The resume add-on on stock pusher-js and Laravel Echo.
 import assert from 'node:assert/strict';
+import { createServer } from 'node:http';
 import { before, describe, test } from 'node:test';
 import { resume } from '../../clients/js/pusher-resume.js';
-import { startCrier, startCrierOn, suiteOwner, uniqueName, waitFor } from './support/index.js';
+import { startCrier, suiteOwner, uniqueName, waitFor } from './support/index.js';
 import { startRoute } from './support/outage.js';
+import { serve } from './support/site.js';
 import { connectEcho, connectPusher, nextEvent, record, STOCK_TRANSPORTS } from './support/stock.js';
 
 const SUCCEEDED = 'pusher:subscription_succeeded';
@@ -87,13 +89,13 @@ describe('the resume add-on', { concurrency: true }, () => {
     assert.deepEqual((await inbox.next()).data, 2);
   });
 
-  test('a subscription made while Redis is away goes live once it is back', async (t) => {
-    const node = await startCrierOn(t, 'redis');
-    const pusher = resume(await connectPusher(t, node, { user: { id: 'u1' } }));
-    await node.redis.stop();
-    const channel = pusher.subscribe('presence-room');
+  test('a subscription that fails with 503 is asked for again', async (t) => {
+    let calls = 0;
+    const failsOnce = createServer((_, response) => response.writeHead(calls++ ? 200 : 500).end('{"allow":true}'));
+    const node = await startCrier(t, { hook: `subscribe=${await serve(t, failsOnce)}`, 'public-channels': 'other' });
+    const channel = resume(await connectPusher(t, node)).subscribe('guarded');
     assert.equal((await nextEvent(channel, 'pusher:subscription_error')).status, 503);
-    await node.redis.start();
-    assert.equal((await nextEvent(channel, SUCCEEDED)).count, 1);
+    await nextEvent(channel, SUCCEEDED);
+    assert.equal(calls, 2);
   });
 });
