@@ -142,7 +142,7 @@ static void add_escaped(struct buffer *out, struct slice text)
 {
     for (size_t i = 0; i < text.len; i++) {
         unsigned char c = (unsigned char)text.data[i];
-        if (isalnum(c) || memchr("-._~", c, 4))
+        if (isalnum(c) || (c && strchr("-._~", c)))
             buffer_add_char(out, (char)c);
         else
             buffer_printf(out, "%%%02X", c);

@@ -317,7 +317,8 @@ struct http_client_call *http_client_send(struct http_client *client,
                                       .max_reply_bytes = request->max_reply_bytes,
                                       .done = done,
                                       .context = context};
-    buffer_add(&call->body, request->body);
+    if (call->is_post)
+        buffer_add(&call->body, request->body);
     add_header(call, "Expect:"); /* or libcurl waits for a 100 Continue before a large body */
     for (const char *const *line = request->headers; line && *line; line++)
         add_header(call, *line);

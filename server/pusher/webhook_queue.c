@@ -12,7 +12,9 @@ enum {
     FIRST_RETRY_MS = 500,
     LONGEST_RETRY_MS = 30 * 1000,
     GIVE_UP_MS = 5 * 60 * 1000,
-    REQUEST_TIMEOUT_MS = 10 * 1000
+    REQUEST_TIMEOUT_MS = 10 * 1000,
+    /* No retry would cure it, and one client's long event must not hold up all the rest. */
+    STATUS_TOO_LARGE = 413
 };
 
 struct batch {
@@ -95,7 +97,8 @@ static void on_reply(void *context, const struct http_client_reply *reply)
     queue->post = NULL;
     if (!reply->error) {
         retire(queue, batch, METRIC_WEBHOOKS_SENT);
-    } else if (queue->emptied || loop_now_ms() - batch->created_ms >= GIVE_UP_MS) {
+    } else if (queue->emptied || reply->status == STATUS_TOO_LARGE ||
+               loop_now_ms() - batch->created_ms >= GIVE_UP_MS) {
         drop(queue, batch, reply->error);
     } else {
         retry_later(queue, reply->error);

@@ -1,8 +1,9 @@
 // What each hook decides and what it may see, shown with a URL as the target.
 import assert from 'node:assert/strict';
+import { dirname } from 'node:path';
 import { describe, test } from 'node:test';
 import { startBackend } from './access/backend.js';
-import { HOOK_TARGETS } from './access/hook-targets.js';
+import { HOOK_TARGETS, mustRun } from './access/hook-targets.js';
 import { assertRefused, assertSubscribeRefused } from './access/refusal.js';
 import { hmacIssuer } from './access/tokens.js';
 import { makeCertificate } from './support/certificate.js';
@@ -96,6 +97,8 @@ describe('hooks', { concurrency: true }, () => {
     const { url } = await startBackend(t, allow, { certificate });
     const settings = { hook: `connect=${url}?key=hush` };
     await connect(t, await startCrier(t, settings, { env: { SSL_CERT_FILE: certificate.cert } }));
+    await mustRun(t, 'openssl', ['rehash', dirname(certificate.cert)]);
+    await connect(t, await startCrier(t, settings, { env: { SSL_CERT_DIR: dirname(certificate.cert) } }));
     const wary = await startCrier(t, settings);
     await assertRefused(t, wary, {}, 503, /hook failed/);
     await wary.logged(/connect hook .*certificate/);

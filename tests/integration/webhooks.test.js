@@ -136,6 +136,16 @@ describe('webhooks', { concurrency: true }, () => {
     assert.deepEqual(rest.map(({ json }) => json.events.map(({ channel }) => channel)), [channels]);
   });
 
+  test('an event too large for the endpoint holds up no other', async (t) => {
+    const listener = await startListener(t, (body) => (JSON.stringify(body).length > 100_000 ? 413 : 200));
+    const crier = await startCrier(t, { webhook: listener.url, 'client-events': true });
+    const client = await connect(t, crier);
+    await client.join('private-room');
+    await client.send('client-long', Array(20_000).fill(''), 'private-room');
+    await crier.logged(/dropped 1 webhook events .* 413/);
+    await settle(t, crier, listener);
+  });
+
   test('dead URLs cost bounded memory, and hold up no delivery, other URL or exit', async (t) => {
     const [silent, healthy] = [await startListener(t, never), await startListener(t)];
     const webhook = [silent.url, `http://127.0.0.1:${await freePort()}/`, healthy.url];
