@@ -1,6 +1,7 @@
 // What each hook decides and what it may see, shown with a URL as the target.
 import assert from 'node:assert/strict';
-import { dirname } from 'node:path';
+import { symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { describe, test } from 'node:test';
 import { startBackend } from './access/backend.js';
 import { HOOK_TARGETS, mustRun } from './access/hook-targets.js';
@@ -97,7 +98,8 @@ describe('hooks', { concurrency: true }, () => {
     const { url } = await startBackend(t, allow, { certificate });
     const settings = { hook: `connect=${url}?key=hush` };
     await connect(t, await startCrier(t, settings, { env: { SSL_CERT_FILE: certificate.cert } }));
-    await mustRun(t, 'openssl', ['rehash', dirname(certificate.cert)]);
+    const hash = await mustRun(t, 'openssl', ['x509', '-noout', '-hash', '-in', certificate.cert]);
+    symlinkSync(certificate.cert, join(dirname(certificate.cert), `${hash.trim()}.0`));
     await connect(t, await startCrier(t, settings, { env: { SSL_CERT_DIR: dirname(certificate.cert) } }));
     const wary = await startCrier(t, settings);
     await assertRefused(t, wary, {}, 503, /hook failed/);
