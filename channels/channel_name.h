@@ -13,6 +13,8 @@ enum {
 #define USER_CHANNEL_PREFIX "#server-to-user-"
 /* Followed by a user's id: an internal channel whose one member is that user, while online. */
 #define ONLINE_CHANNEL_PREFIX "#online-"
+/* An internal channel whose members are the chat's users and rooms. */
+#define ROSTER_CHANNEL "#roster"
 
 /* Why clients and backends may not use `name`, as static text; NULL if they may. */
 const char *channel_name_problem(struct slice name);
@@ -51,7 +53,7 @@ struct slice online_channel_name(struct buffer *storage, struct slice user_id);
 
 static inline bool channel_has_members(struct slice name)
 {
-    return channel_is_presence(name) || channel_is_online(name);
+    return channel_is_presence(name) || channel_is_online(name) || slice_is(name, ROSTER_CHANNEL);
 }
 
 /* The globs that name cache channels, ending with NULL. */

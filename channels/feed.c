@@ -36,6 +36,8 @@ static void admit_waiting(struct channel *channel)
 static void on_joined(void *seat_owner)
 {
     struct subscription *subscription = seat_owner;
+    if (subscription->state != SUBSCRIPTION_JOINING)
+        return; /* it changed its seat in hub_change_member() */
     subscription->state = SUBSCRIPTION_WAITING;
     feed_admit(subscription);
 }

@@ -137,6 +137,28 @@ void hub_unsubscribe(struct hub *hub, struct subscriber *subscriber, struct slic
         end_subscription(subscription);
 }
 
+void hub_change_member(struct hub *hub, struct subscriber *subscriber, struct slice channel,
+                       const struct broker_member *member)
+{
+    struct subscription *subscription = find_subscription(subscriber, find_channel(hub, channel));
+    if (!subscription || !subscription->membership || !is_acknowledged(subscription))
+        return;
+    struct broker *broker = hub->options.broker;
+    struct membership former = *subscription->membership;
+    *subscription->membership = (struct membership){
+        .member = member_copy(member),
+        .seat = broker->ops->join(broker, subscription->channel->source, member, subscription)};
+    broker->ops->leave(broker, former.seat);
+    free(former.member);
+}
+
+void hub_collect(struct hub *hub, struct slice channel)
+{
+    struct channel *found = find_channel(hub, channel);
+    if (found)
+        fanout_seal(found);
+}
+
 void hub_leave_all(struct subscriber *subscriber, bool collect)
 {
     for (struct list *link; (link = list_pop(&subscriber->subscriptions));) {

@@ -41,6 +41,13 @@ bool hub_subscribe(struct hub *hub, struct subscriber *subscriber,
 /* Does nothing if there is no such subscription. */
 void hub_unsubscribe(struct hub *hub, struct subscriber *subscriber, struct slice channel);
 
+/* Makes a live subscription stand for another member, without its missing a message. */
+void hub_change_member(struct hub *hub, struct subscriber *subscriber, struct slice channel,
+                       const struct broker_member *member);
+
+/* Queues what the channel has published so far, so that a subscriber_send() comes after it. */
+void hub_collect(struct hub *hub, struct slice channel);
+
 /* Ends every subscription. With `collect`, what was published before is queued first. */
 void hub_leave_all(struct subscriber *subscriber, bool collect);
 

@@ -137,6 +137,8 @@ static void retire(struct connection *connection, bool collect)
     timer_stop(&connection->timer);
     agenda_free(connection);
     hub_leave_all(&connection->subscriber, collect);
+    if (connection->companion)
+        connection->companion->leaving(connection->companion);
 }
 
 void connection_close(struct connection *connection, int code, const char *reason)

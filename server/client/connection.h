@@ -44,12 +44,18 @@ struct transport {
     void (*refuse)(struct connection *connection, int status, const char *reason);
 };
 
+/* Embedded in what must end with a connection, as a guest of the chat does. */
+struct companion {
+    void (*leaving)(struct companion *companion);
+};
+
 struct connection {
     struct subscriber subscriber;
     const struct transport *transport;
     struct app *app;
-    struct identity *identity; /* owned; may be NULL */
-    struct agenda *agenda;     /* owned; NULL while there is nothing to do */
+    struct identity *identity;   /* owned; may be NULL */
+    struct agenda *agenda;       /* owned; NULL while there is nothing to do */
+    struct companion *companion; /* borrowed; may be NULL */
     struct timer timer;
     struct list link; /* among the worker's connections, until it closes */
     struct rate_limit messages, client_events;

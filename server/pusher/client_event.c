@@ -21,7 +21,8 @@ static void on_published(void *context, const char *error, bool heard)
     free(socket_id);
 }
 
-void client_event_publish(struct connection *sender, const struct access_event *event)
+void client_event_publish(struct connection *sender, const struct access_event *event,
+                          struct client_event_options options)
 {
     char storage[SOCKET_ID_BYTES];
     struct slice socket_id = socket_id_format(sender->subscriber.socket_id, storage);
@@ -30,8 +31,10 @@ void client_event_publish(struct connection *sender, const struct access_event *
     rawjson_quote(&payload, event->event);
     buffer_add(&payload, SLICE(",\"data\":"));
     buffer_add(&payload, event->data);
-    buffer_add(&payload, SLICE(",\"socket_id\":"));
-    rawjson_quote(&payload, socket_id);
+    if (!options.echoes) {
+        buffer_add(&payload, SLICE(",\"socket_id\":"));
+        rawjson_quote(&payload, socket_id);
+    }
     if (event->user_id.data) {
         buffer_add(&payload, SLICE(",\"user_id\":"));
         rawjson_quote(&payload, event->user_id);
@@ -49,7 +52,7 @@ void client_event_publish(struct connection *sender, const struct access_event *
     };
     uint64_t *sender_id = xmalloc(sizeof *sender_id);
     *sender_id = sender->subscriber.socket_id;
-    broker->ops->publish(broker, &publication, 1, SLICE_NONE, on_published, sender_id);
+    broker->ops->publish(broker, &publication, 1, options.idempotency_key, on_published, sender_id);
     webhooks_client_event(sender->app->webhooks, event, socket_id);
     buffer_free(&payload);
 }
@@ -109,7 +112,7 @@ static void on_verdict(void *context, const struct verdict *verdict)
     client_event_parse(&event, sender);
     if (verdict->outcome == ACCESS_ALLOWED) {
         event.is.data = verdict->data;
-        client_event_publish(sender, &event.is);
+        client_event_publish(sender, &event.is, (struct client_event_options){0});
         agenda_then(sender, NULL);
     } else {
         command_refuse(sender, 0, event.is.channel, verdict->reason);

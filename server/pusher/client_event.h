@@ -4,8 +4,15 @@
 
 #include "server/client/connection.h"
 
+/* Zeroed, it is how Pusher relays a client event. */
+struct client_event_options {
+    bool echoes;                  /* the sender gets it too */
+    struct slice idempotency_key; /* as for the broker's publish() */
+};
+
 /* Publishes an event that has been allowed, and reports it to the webhooks. If the broker fails,
  * the sender gets pusher:error. */
-void client_event_publish(struct connection *sender, const struct access_event *event);
+void client_event_publish(struct connection *sender, const struct access_event *event,
+                          struct client_event_options options);
 
 #endif

@@ -69,6 +69,13 @@ static step_fn *step_for(struct slice event)
     return slice_starts(event, SLICE("client-")) ? client_event_step : refusal_step;
 }
 
+static step_fn *(*diversion)(struct connection *connection, struct slice text);
+
+void commands_divert(step_fn *(*choose)(struct connection *connection, struct slice text))
+{
+    diversion = choose;
+}
+
 bool command_receive(struct connection *connection, struct slice text)
 {
     struct buffer storage = {0};
@@ -82,5 +89,7 @@ bool command_receive(struct connection *connection, struct slice text)
         send_pong(connection);
         return true;
     }
-    return agenda_add_message(connection, step, text);
+    bool may_divert = diversion && step != ping_step && step != pong_step && step != refusal_step;
+    step_fn *diverted = may_divert ? diversion(connection, text) : NULL;
+    return agenda_add_message(connection, diverted ? diverted : step, text);
 }

@@ -10,6 +10,10 @@ const char *command_problem(struct slice text);
 /* Takes one message. False if that closed the connection, which may then be gone. */
 bool command_receive(struct connection *connection, struct slice text);
 
+/* Shows `choose` each well-formed command but for pings and pongs. It returns the step that takes
+ * the usual one's place, or NULL. */
+void commands_divert(step_fn *(*choose)(struct connection *connection, struct slice text));
+
 /* For the steps that carry commands out. */
 
 /* The message's `data`: an object, even if the client sent it inside a string. It is borrowed from
