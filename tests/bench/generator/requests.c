@@ -75,10 +75,11 @@ static bool open_item(json_t *item)
         errx(1, "there may be at most %d streams", MAX_STREAMS);
     struct endpoint endpoint = {.port = (uint16_t)job_number(run.command, "port"),
                                 .source = (uint16_t)job_number(run.command, "source") +
-                                          opened++ / CONNECTIONS_A_SOURCE,
+                                          run.next / CONNECTIONS_A_SOURCE,
                                 .tls = json_is_true(json_object_get(run.command, "tls"))};
     struct connection *connection =
         connection_open(run.protocol, endpoint, job_text(json_object_get(item, "request")));
+    opened++;
     json_t *own_stream = json_object_get(item, "ownStream");
     reader_init(&connection->reader, first_stream, streams,
                 own_stream ? json_integer_value(own_stream) : -1);

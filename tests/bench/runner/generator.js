@@ -22,8 +22,10 @@ export class Generator {
 
   /** The report has the numbers of the new connections as `connections`. */
   async open({ items, ...options }) {
+    // Each address has only so many ports, so later connections start from later addresses.
+    const source = this.#source + Math.floor(this.#opened / 4096);
     const connections = items.map(() => this.#opened++);
-    const command = { window: 100, source: this.#source, ...options, items: items.map(withOneReply) };
+    const command = { window: 100, source, ...options, items: items.map(withOneReply) };
     return { ...(await this.#run('open', command)), connections };
   }
 

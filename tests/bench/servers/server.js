@@ -63,7 +63,8 @@ export class Server {
   /** `words` gives a stream's command. */
   redisLink(generator, streams, words) {
     const template = (stream) => redisCommand(...words(stream));
-    return this.links(generator, 'redis', [''], streams, template, { port: this.redis.port, tls: false });
+    // Redis takes only 127.0.0.1 for a local client.
+    return this.links(generator, 'redis', [''], streams, template, { port: this.redis.port, tls: false, source: 0 });
   }
 
   /** Registers each client under a new nick and joins it to #room. */
