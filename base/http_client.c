@@ -166,11 +166,11 @@ static void choose_trust_store(CURL *easy)
 {
     const char *bundle = getenv("SSL_CERT_FILE");
     const char *directory = getenv("SSL_CERT_DIR");
-    if (!directory)
+    if (!bundle && !directory)
         directory = curl_version_info(CURLVERSION_NOW)->capath;
     if (bundle || directory) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, bundle);
-        curl_easy_setopt(easy, CURLOPT_CAPATH, bundle ? NULL : directory);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, directory);
     }
 }
 

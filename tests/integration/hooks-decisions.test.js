@@ -100,7 +100,7 @@ describe('hooks', { concurrency: true }, () => {
     await connect(t, await startCrier(t, settings, { env: { SSL_CERT_FILE: certificate.cert } }));
     const hash = await mustRun(t, 'openssl', ['x509', '-noout', '-hash', '-in', certificate.cert]);
     symlinkSync(certificate.cert, join(dirname(certificate.cert), `${hash.trim()}.0`));
-    await connect(t, await startCrier(t, settings, { env: { SSL_CERT_DIR: dirname(certificate.cert) } }));
+    await connect(t, await startCrier(t, settings, { env: { SSL_CERT_FILE: undefined, SSL_CERT_DIR: dirname(certificate.cert) } }));
     const wary = await startCrier(t, settings);
     await assertRefused(t, wary, {}, 503, /hook failed/);
     await wary.logged(/connect hook .*certificate/);
