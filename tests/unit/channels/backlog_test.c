@@ -1,0 +1,126 @@
+#include "tests/unit/support/unit.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "channels/subscriber.h"
+
+static void frame_line(struct buffer *out, struct slice message)
+{
+    buffer_add(out, message);
+    buffer_add_char(out, '\n');
+}
+
+/* Its messages are the numbers from `*next` on, padded at random. */
+static struct batch *numbered_batch(uint64_t *next, uint32_t count, uint64_t *seed)
+{
+    struct batch *batch = batch_new();
+    bool has_positions = seeded_below(seed, 2);
+    for (; count; count--, ++*next) {
+        buffer_printf(&batch->text, "%0*" PRIu64, (int)seeded_below(seed, 30), *next);
+        batch_commit(batch, SLICE("c"), (struct batch_entry){.position = has_positions * *next});
+    }
+    return batch;
+}
+
+static void ignore_position(void *context, struct buffer *out, uint64_t key, uint64_t position)
+{
+    (void)context, (void)out, (void)key, (void)position;
+}
+
+static size_t check_gather(const struct backlog *backlog, const struct gather *gather,
+                           uint64_t first, uint64_t queued)
+{
+    struct slice bytes;
+    size_t count = backlog_gather(backlog, gather, &bytes);
+    size_t total = bytes.len, before_last = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t number = 0;
+        before_last = total - bytes.len;
+        assert_true(slice_to_u64(slice_split(&bytes, '\n'), &number));
+        assert_int_equal(number, first + i);
+    }
+    assert_int_equal(bytes.len, 0);
+    assert_true(before_last <= gather->max_bytes);
+    assert_true(!gather->max_messages || count <= gather->max_messages);
+    assert_true(count == queued || total > gather->max_bytes || count == gather->max_messages);
+    return count;
+}
+
+TEST(gathers_whole_messages_in_order_up_to_the_one_that_crosses_the_limit)
+{
+    uint64_t seed = 1, next = 1, oldest = 1;
+    struct backlog backlog = {0};
+    for (int round = 0; round < 20000; round++) {
+        if (seeded_below(&seed, 3) == 0) {
+            struct batch *batch = numbered_batch(&next, 1 + seeded_below(&seed, 8), &seed);
+            uint32_t cut = seeded_below(&seed, batch->count);
+            backlog_push(&backlog, batch, 0, cut);
+            backlog_push(&backlog, batch, cut, batch->count);
+            batch_unref(batch);
+        }
+        struct gather gather = {frame_line, seeded_below(&seed, 200), seeded_below(&seed, 12),
+                                round % 2 ? ignore_position : NULL, NULL};
+        size_t count = check_gather(&backlog, &gather, oldest, next - oldest);
+        count = seeded_below(&seed, (uint32_t)count + 1);
+        backlog_consume(&backlog, count);
+        oldest += count;
+    }
+    backlog_clear(&backlog);
+    assert_int_equal(backlog.bytes, 0);
+    assert_int_equal(backlog_total_bytes(), 0);
+}
+
+static struct subscriber stalled[3];
+static enum subscriber_fate fates[ARRAY_LEN(stalled)];
+
+static bool refuse_flush(struct subscriber *subscriber)
+{
+    (void)subscriber;
+    return false;
+}
+
+static void note_fate(struct subscriber *subscriber, enum subscriber_fate fate)
+{
+    fates[subscriber - stalled] = fate;
+}
+
+static void wake(void)
+{
+}
+
+static void take_turns(void)
+{
+    for (struct subscriber *subscriber; (subscriber = subscribers_next_ready());)
+        subscriber_take_turn(subscriber);
+}
+
+TEST(over_the_total_cap_only_the_largest_backlog_goes)
+{
+    static const struct subscriber_ops ops = {.flush = refuse_flush, .evicted = note_fate};
+    static const char text[60000];
+    static const size_t sizes[] = {10000, sizeof text, 20000};
+    subscribers_configure((struct backlog_caps){.each = 100000, .total = 50000}, wake);
+    for (size_t i = 0; i < ARRAY_LEN(stalled); i++) {
+        subscriber_init(&stalled[i], &ops, i + 1);
+        subscriber_send(&stalled[i], (struct slice){text, sizes[i]});
+    }
+    take_turns();
+    subscribers_enforce_total();
+    subscriber_send(&stalled[1], SLICE("would hide the hole"));
+    take_turns();
+    for (size_t i = 0; i < ARRAY_LEN(stalled); i++) {
+        assert_int_equal(fates[i], i == 1 ? SUBSCRIBER_TOO_SLOW : SUBSCRIBER_SERVED);
+        assert_int_equal(backlog_empty(&stalled[i].backlog), i == 1);
+        subscriber_release(&stalled[i]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(gathers_whole_messages_in_order_up_to_the_one_that_crosses_the_limit),
+        cmocka_unit_test(over_the_total_cap_only_the_largest_backlog_goes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
