@@ -82,8 +82,7 @@ static void add_cache(struct query *query, const struct broker_page *page)
             rawjson_quote(out, event.data);
         uint64_t expiry_us = page->messages[i].position + rule->max_age_ms * 1000;
         uint64_t now_us = clock_wall_us();
-        buffer_add(out, SLICE(",\"ttl\":"));
-        buffer_add_u64(out, expiry_us > now_us ? (expiry_us - now_us) / 1000000 : 0);
+        rawjson_add_number(out, "ttl", expiry_us > now_us ? (expiry_us - now_us) / 1000000 : 0);
         buffer_add_char(out, '}');
         return;
     }
@@ -94,7 +93,7 @@ static void on_cache_read(void *context, const char *error, const struct broker_
 {
     struct query *query = context;
     if (!error) {
-        buffer_add(&query->body, SLICE(",\"cache\":"));
+        rawjson_add_name(&query->body, "cache");
         add_cache(query, page);
         buffer_add_char(&query->body, '}');
     }
@@ -113,8 +112,8 @@ static void on_tallied(void *context, const char *error, const struct broker_tal
     struct buffer *body = &query->body;
     api_info_add(body, query->info, tallies);
     body->len--; /* reopens the object */
-    api_add_separator(body);
-    buffer_add_text(body, tallies->subscribers ? "\"occupied\":true" : "\"occupied\":false");
+    rawjson_add_name(body, "occupied");
+    buffer_add_text(body, tallies->subscribers ? "true" : "false");
     if (query->info & INFO_CACHE) {
         struct broker *broker = query->call.app->broker;
         struct broker_query latest = {

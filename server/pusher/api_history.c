@@ -1,5 +1,6 @@
 /* GET /channels/NAME/history: a page of the messages that a resuming client would get. */
 #include "base/alloc.h"
+#include "base/rawjson.h"
 #include "channels/event.h"
 #include "server/pusher/api_route.h"
 
@@ -17,7 +18,7 @@ static void add_message(struct buffer *out, struct slice channel,
 {
     struct event event;
     enum gap gap = event_parse(&event, message, server_settings->max_event_bytes);
-    api_add_separator(out);
+    rawjson_separate(out);
     if (gap)
         message_add_gap(out, gap, channel, message->position);
     else

@@ -23,15 +23,10 @@ bool api_info_parse(struct slice list, unsigned *info, struct error *error)
 void api_info_add(struct buffer *out, unsigned info, const struct broker_tally *tally)
 {
     buffer_add_char(out, '{');
-    if (info & INFO_USER_COUNT && channel_is_presence(tally->channel)) {
-        buffer_add(out, SLICE("\"user_count\":"));
-        buffer_add_u64(out, tally->users);
-    }
-    if (info & INFO_SUBSCRIPTION_COUNT) {
-        api_add_separator(out);
-        buffer_add(out, SLICE("\"subscription_count\":"));
-        buffer_add_u64(out, tally->subscribers);
-    }
+    if (info & INFO_USER_COUNT && channel_is_presence(tally->channel))
+        rawjson_add_number(out, "user_count", tally->users);
+    if (info & INFO_SUBSCRIPTION_COUNT)
+        rawjson_add_number(out, "subscription_count", tally->subscribers);
     buffer_add_char(out, '}');
 }
 
@@ -40,7 +35,7 @@ void api_info_add_channels(struct buffer *out, unsigned info, const struct broke
 {
     buffer_add(out, SLICE("{\"channels\":{"));
     for (size_t i = 0; i < count; i++) {
-        api_add_separator(out);
+        rawjson_separate(out);
         rawjson_quote(out, tallies[i].channel);
         buffer_add_char(out, ':');
         api_info_add(out, info, &tallies[i]);

@@ -1,6 +1,7 @@
 /* POST /events and /batch_events, from the checked events to the answer. */
 #include "base/alloc.h"
 #include "base/crypto.h"
+#include "base/rawjson.h"
 #include "server/pusher/api_events.h"
 #include "server/pusher/api_route.h"
 
@@ -22,8 +23,7 @@ static struct slice channel_at(const struct publish *publish, size_t index)
     return api_events_text(&publish->events, publish->events.items[index].channel);
 }
 
-/* The events are out by now, so a failure only leaves the counts out: a 503 would invite a repeat.
- */
+/* The events are out by now, so a failure only drops the counts: a 503 would invite a repeat. */
 static void on_tallied(void *context, const char *error, const struct broker_tally *tallies,
                        size_t count)
 {
@@ -33,7 +33,7 @@ static void on_tallied(void *context, const char *error, const struct broker_tal
     if (publish->is_batch) {
         buffer_add(&body, SLICE("{\"batch\":["));
         for (size_t i = 0; i < events->count; i++) {
-            api_add_separator(&body);
+            rawjson_separate(&body);
             if (error)
                 buffer_add(&body, SLICE("{}"));
             else

@@ -49,12 +49,4 @@ void api_info_add(struct buffer *out, unsigned info, const struct broker_tally *
 void api_info_add_channels(struct buffer *out, unsigned info, const struct broker_tally *tallies,
                            size_t count);
 
-/* Appends a comma, unless what comes next is the first in its object or array. */
-static inline void api_add_separator(struct buffer *out)
-{
-    char last = out->data[out->len - 1];
-    if (last != '{' && last != '[')
-        buffer_add_char(out, ',');
-}
-
 #endif

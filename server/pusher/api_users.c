@@ -20,9 +20,9 @@ static void on_members(void *exchange, const char *error, const struct broker_me
     struct buffer body = {0};
     buffer_add(&body, SLICE("{\"users\":["));
     for (size_t i = 0; i < count; i++) {
-        api_add_separator(&body);
-        buffer_add(&body, SLICE("{\"id\":"));
-        rawjson_quote(&body, members[i].user_id);
+        rawjson_separate(&body);
+        buffer_add_char(&body, '{');
+        rawjson_add_string(&body, "id", members[i].user_id);
         buffer_add_char(&body, '}');
     }
     buffer_add(&body, SLICE("]}"));
@@ -48,7 +48,7 @@ static void on_online_tallied(void *exchange, const char *error, const struct br
     struct buffer body = {0};
     buffer_add(&body, SLICE("{\"users\":{"));
     for (size_t i = 0; i < count; i++) {
-        api_add_separator(&body);
+        rawjson_separate(&body);
         rawjson_quote(&body, slice_skip(tallies[i].channel, strlen(ONLINE_CHANNEL_PREFIX)));
         buffer_add_text(&body, tallies[i].users ? ":{\"online\":true}" : ":{\"online\":false}");
     }
@@ -66,9 +66,9 @@ static const char *add_online_channels(struct string_list *channels, struct slic
             return problem;
         if (channels->count == MAX_QUERIED_USERS)
             return "ids may list at most 1000 users";
-        char *channel = xasprintf(ONLINE_CHANNEL_PREFIX "%.*s", SLICE_ARGS(id));
-        string_list_add(channels, slice_of(channel));
-        free(channel);
+        struct buffer storage = {0};
+        string_list_add(channels, online_channel_name(&storage, id));
+        buffer_free(&storage);
     }
     return NULL;
 }

@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  becomesEmpty, connect, dataOf, range, sleep, startCrier, startCrierOn, startProxy, startRedis, SUBSCRIBED,
+  becomesEmpty, connect, dataOf, IS_LONG_RUN, range, sleep, startCrier, startCrierOn, startProxy, startRedis, SUBSCRIBED,
   TRANSPORTS, waitFor,
 } from './support/index.js';
 
-const OUTAGE_MS = process.env.CRIER_LONG_TESTS ? 5000 : 300;
+const OUTAGE_MS = IS_LONG_RUN ? 5000 : 300;
 
 async function startBehindProxy(t, settings) {
   const redis = await startRedis(t);

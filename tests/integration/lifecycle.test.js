@@ -5,11 +5,11 @@ import { createServer, request } from 'node:http';
 import { describe, test } from 'node:test';
 import {
   becomesEmpty, BROKERS, connect, defer, freePort, httpHead, openFiles, range, rawSocket, sleep, startCrier,
-  startCrierOn, startRedis, TRANSPORTS, upgradeHead, waitFor,
+  startCrierOn, startProxy, startRedis, TRANSPORTS, upgradeHead, waitFor,
 } from './support/index.js';
 import { connectPusher, nextEvent, STOCK_TRANSPORTS } from './support/stock.js';
 
-describe('lifecycle', { concurrency: 4 }, () => {
+describe('lifecycle', { concurrency: 6 }, () => {
   test('quiet streams and WebSockets carry heartbeats', async (t) => {
     const crier = await startCrier(t, { heartbeat: 0.1 });
     const heads = [
@@ -27,10 +27,18 @@ describe('lifecycle', { concurrency: 4 }, () => {
     }
   });
 
+  test("no timer of libwebsockets' own ends a quiet stream or a parked poll", async (t) => {
+    const crier = await startCrier(t, { 'handshake-timeout': 1 });
+    const clients = await Promise.all(TRANSPORTS.map((transport) => connect(t, crier, { transport, channels: ['news'] })));
+    await sleep(3500);
+    await crier.publish('news', 'still-there');
+    for (const client of clients) assert.equal((await client.next()).event, 'still-there');
+  });
+
   test('ping frames or pusher:ping keep a client; silence closes it with 4201', async (t) => {
     const crier = await startCrier(t, { 'activity-timeout': 1, heartbeat: 0.5 });
     const [byFrame, byEvent, silent] = await Promise.all(range(3).map(() => connect(t, crier, { answerPings: false })));
-    for (const { link } of [byFrame, byEvent, silent]) link.ws.pong = link.ws._autoPong = () => {};
+    for (const { link } of [byFrame, byEvent, silent]) link.ws.pong = () => {};
     const listener = await connect(t, crier, { transport: 'sse', answerPings: false });
     const pinger = setInterval(() => {
       byFrame.link.ws.ping();
@@ -104,15 +112,17 @@ describe('lifecycle', { concurrency: 4 }, () => {
   });
 
   for (const transport of STOCK_TRANSPORTS) {
-    test(`pusher-js over ${transport} is subscribed again after a restart`, async (t) => {
-      const crier = await startCrier(t, { listen: `127.0.0.1:${await freePort()}` });
-      const channel = (await connectPusher(t, crier, { transport })).subscribe('private-news');
+    test(`pusher-js over ${transport} moves to the next node when its own stops`, async (t) => {
+      const [old, fresh] = await Promise.all(range(2).map(() => startCrier(t)));
+      const balancer = await startProxy(t, old.port);
+      const pusher = await connectPusher(t, old.with({ url: `http://127.0.0.1:${balancer.port}` }), { transport });
+      const channel = pusher.subscribe('private-news');
       await nextEvent(channel, 'pusher:subscription_succeeded');
       const again = nextEvent(channel, 'pusher:subscription_succeeded');
-      await crier.stop();
-      await crier.start();
+      balancer.targetPort = fresh.port;
+      await old.stop();
       await again;
-      await Promise.all([nextEvent(channel, 'back'), crier.publish('private-news', 'back')]);
+      await Promise.all([nextEvent(channel, 'back'), fresh.publish('private-news', 'back')]);
     });
   }
 

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  becomesEmpty, becomesIdle, connect, dataOf, httpHead, openClient, range, rawSocket, startCrier, startCrierOn,
+  becomesEmpty, becomesIdle, connect, dataOf, httpHead, IS_LONG_RUN, openClient, openFiles, range, rawSocket, startCrier, startCrierOn,
   TRANSPORTS, upgradeHead, waitFor,
 } from './support/index.js';
 
@@ -22,13 +22,15 @@ async function publishMegabytes(crier, megabytes, size, pace = () => {}) {
 
 const numbersOf = (client) => client.all('n').map(({ data }) => Number(data));
 
-describe('slow readers', () => {
+describe('slow readers', { concurrency: 3 }, () => {
   test('one who stops reading is closed, and the others get all of 50 MB', async (t) => {
     const crier = await startCrier(t, {}, { admin: true });
+    const files = openFiles(crier);
     const stalled = await Promise.all(STREAMS.map((transport) => connect(t, crier, { transport, channels: ['news'] })));
     for (const client of stalled) client.link.socket().pause();
     const { cursor } = (await crier.request('/app/crier/poll?channel=news')).json;
-    const readers = await Promise.all(range(2).map(() => connect(t, crier, { channels: ['news'] })));
+    const readers = await Promise.all(range(IS_LONG_RUN ? 49 : 2).map(() => connect(t, crier, { channels: ['news'] })));
+    for (const reader of readers) reader.onMessage = (message) => (message.data = Number(message.data));
 
     const count = await publishMegabytes(crier, 50, 50000, (sent) =>
       Promise.all(readers.map((reader) => reader.until(({ data }) => Number(data) === sent - 1))),
@@ -36,6 +38,10 @@ describe('slow readers', () => {
     for (const reader of readers) assert.deepEqual(numbersOf(reader), range(count));
     assert.equal(await crier.metric('crier_slow_closes_total'), stalled.length + 1);
     await crier.logged(/slow client/);
+
+    // Their sockets go too, though nothing else happens that would wake the server.
+    for (const reader of readers) reader.close();
+    await waitFor(() => openFiles(crier) <= files);
 
     for (const client of stalled) {
       client.link.socket().resume();
@@ -110,7 +116,7 @@ describe('limits', { concurrency: 3 }, () => {
     const [sender, peer] = await Promise.all(range(2).map(() => connect(t, crier)));
     await Promise.all([sender.join('private-a'), peer.join('private-a')]);
     for (const n of range(100)) sender.send('client-n', n, 'private-a');
-    await sender.ping();
+    await sender.subscribe('news');
     await crier.publish('private-a', 'done');
     await peer.until('done');
     const refusals = sender.all('pusher:error');

@@ -127,7 +127,7 @@ describe('publishing', { concurrency: 4 }, () => {
     assert.deepEqual(await client.next(), { event: 'update', channel, data: whole });
   });
 
-  test('a payload that cannot be delivered is logged and told, and the next one arrives', async (t) => {
+  test('a payload that cannot be delivered is counted, logged and told, and the next one arrives', async (t) => {
     const cases = [
       [Buffer.from([0x61, 0xff, 0xfe]), /UTF-8/],
       [JSON.stringify({ event: 'big', data: 'x'.repeat(100000) }), /max-event-bytes/],
@@ -143,6 +143,7 @@ describe('publishing', { concurrency: 4 }, () => {
       assert.equal((await client.next()).event, 'good');
       await crier.logged(cause);
     }
+    assert.equal(await crier.metric('crier_skips_total'), cases.length);
   });
 
   test('`socket` and `socket_id` each name a connection to skip', async (t) => {

@@ -30,6 +30,18 @@ export const scenarios = {
     assert.deepEqual(dataOf(await client.join(uniqueName('presence'))).presence.hash, { [id]: { role: 'host' } });
   },
 
+  async 'a watchlist starts with who is online, and only its first 100 count'(t, server, transport) {
+    const watchlist = range(101).map(() => uniqueName('user'));
+    const [friend, watcher] = await Promise.all(range(2).map(() => connect(t, server, { transport })));
+    await friend.signIn({ id: watchlist[0] });
+    await watcher.signIn({ id: uniqueName('user'), watchlist });
+    assert.equal((await watcher.until('pusher:error')).data.code, 4302);
+    assert.deepEqual(dataOf(await watcher.until('pusher_internal:watchlist_events')).events, [
+      { name: 'online', user_ids: watchlist.slice(0, 1) },
+      { name: 'offline', user_ids: watchlist.slice(1, 100) },
+    ]);
+  },
+
   async "terminating a user closes that user's connections, and watchers are told"(t, server, transport) {
     const id = uniqueName('user');
     const [watcher, ...tabs] = await Promise.all(range(3).map(() => connect(t, server, { transport })));

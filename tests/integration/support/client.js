@@ -86,7 +86,7 @@ class Client {
     return this.until('pusher:signin_success');
   }
 
-  /** A round trip: every command sent before it has taken effect. */
+  /** A round trip. It overtakes only a command that waits for a hook or for Redis. */
   async ping() {
     await this.send('pusher:ping');
     await this.until('pusher:pong');

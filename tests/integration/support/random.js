@@ -1,6 +1,9 @@
 // Repeatable randomness. CRIER_SEED picks another sequence.
 export const SEED = Number(process.env.CRIER_SEED ?? 1);
 
+/** CRIER_LONG_TESTS=1 runs tests at sizes that would take too long in CI. */
+export const IS_LONG_RUN = Boolean(process.env.CRIER_LONG_TESTS);
+
 export function seededRandom(seed = SEED) {
   let counter = seed >>> 0;
   // A Weyl sequence through an integer hash, so that neighbouring seeds are unrelated.
