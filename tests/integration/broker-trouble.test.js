@@ -2,8 +2,19 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  becomesEmpty, connect, dataOf, IS_LONG_RUN, range, sleep, startCrier, startCrierOn, startProxy, startRedis, SUBSCRIBED,
-  TRANSPORTS, waitFor,
+  becomesEmpty,
+  connect,
+  dataOf,
+  IS_LONG_RUN,
+  range,
+  sleep,
+  startCrier,
+  startCrierOn,
+  startProxy,
+  startRedis,
+  SUBSCRIBED,
+  TRANSPORTS,
+  waitFor,
 } from './support/index.js';
 
 const OUTAGE_MS = IS_LONG_RUN ? 5000 : 300;
@@ -18,7 +29,9 @@ async function startBehindProxy(t, settings) {
 describe('trouble with Redis', { concurrency: 5 }, () => {
   test('after each of three outages the same clients get a gap, then each event once', async (t) => {
     const crier = await startCrierOn(t, 'redis');
-    const clients = await Promise.all(TRANSPORTS.map((transport) => connect(t, crier, { transport, channels: ['news'] })));
+    const clients = await Promise.all(
+      TRANSPORTS.map((transport) => connect(t, crier, { transport, channels: ['news'] })),
+    );
     for (const round of range(3)) {
       await crier.redis.stop();
       await sleep(OUTAGE_MS);
@@ -76,7 +89,11 @@ describe('trouble with Redis', { concurrency: 5 }, () => {
         ['pusher:signin', crier.authenticate(hasty.socketId, { id: 'hasty' })],
         ['pusher:subscribe', { channel: `dropped-${transport}` }],
         ['pusher:unsubscribe', { channel: `dropped-${transport}` }],
-        ...range(2).flatMap((n) => [['pusher:subscribe', join], ['client-n', n, room], ['pusher:unsubscribe', { channel: room }]]),
+        ...range(2).flatMap((n) => [
+          ['pusher:subscribe', join],
+          ['client-n', n, room],
+          ['pusher:unsubscribe', { channel: room }],
+        ]),
         ['pusher:subscribe', { channel: `kept-${transport}` }],
       ];
       for (const command of commands) await hasty.send(...command);
@@ -87,8 +104,15 @@ describe('trouble with Redis', { concurrency: 5 }, () => {
       await hasty.ping();
 
       const visit = ['pusher_internal:member_added', 'client-n', 'pusher_internal:member_removed'];
-      assert.deepEqual(watcher.messages.slice(2, -1).map(({ event }) => event), [...visit, ...visit], transport);
-      assert.deepEqual(hasty.messages.filter(({ event }) => /error|unwanted|done/.test(event)), []);
+      assert.deepEqual(
+        watcher.messages.slice(2, -1).map(({ event }) => event),
+        [...visit, ...visit],
+        transport,
+      );
+      assert.deepEqual(
+        hasty.messages.filter(({ event }) => /error|unwanted|done/.test(event)),
+        [],
+      );
     };
     proxy.replyDelay = 100;
     await Promise.all(TRANSPORTS.map(converse));
@@ -100,12 +124,17 @@ describe('trouble with Redis', { concurrency: 5 }, () => {
     const watcher = await connect(t, crier);
     await watcher.join(rooms[0], { user_id: 'watcher' });
     await crier.publish('kept-0', 'stored');
-    const clients = await Promise.all(range(200).map((n) => connect(t, crier, { transport: n % 8 ? 'websocket' : 'sse' })));
+    const clients = await Promise.all(
+      range(200).map((n) => connect(t, crier, { transport: n % 8 ? 'websocket' : 'sse' })),
+    );
 
     proxy.replyDelay = 500;
     const askAndReset = async (client, n) => {
       const room = rooms[n % 5];
-      const request = n % 2 ? { channel: `kept-${n % 5}`, last: 10 } : { channel: room, ...crier.authorize(client.socketId, room, { user_id: n }) };
+      const request =
+        n % 2
+          ? { channel: `kept-${n % 5}`, last: 10 }
+          : { channel: room, ...crier.authorize(client.socketId, room, { user_id: n }) };
       await client.send('pusher:subscribe', request);
       await sleep(n * 6);
       client.close('rst');
@@ -116,7 +145,9 @@ describe('trouble with Redis', { concurrency: 5 }, () => {
     await waitFor(async () => (await crier.metric('crier_connections')) === 1);
     const members = async (room) => (await crier.api(`/channels/${room}/users`)).json.users.map(({ id }) => id);
     await waitFor(async () => String((await Promise.all(rooms.map(members))).flat()) === 'watcher');
-    await waitFor(() => watcher.all('pusher_internal:member_added').length === watcher.all('pusher_internal:member_removed').length);
+    await waitFor(
+      () => watcher.all('pusher_internal:member_added').length === watcher.all('pusher_internal:member_removed').length,
+    );
     watcher.close();
     await becomesEmpty(crier);
   });

@@ -7,14 +7,25 @@ import { json } from 'node:stream/consumers';
 import { describe, test } from 'node:test';
 import tls from 'node:tls';
 import {
-  becomesIdle, connect, defer, httpHead, Inbox, makeCertificate, range, rawSocket, startCrier, startCrierOn,
-  TRANSPORTS, waitFor,
+  becomesIdle,
+  connect,
+  defer,
+  httpHead,
+  Inbox,
+  makeCertificate,
+  range,
+  rawSocket,
+  startCrier,
+  startCrierOn,
+  TRANSPORTS,
+  waitFor,
 } from './support/index.js';
 import { connectPusher, STOCK_TRANSPORTS } from './support/stock.js';
 
 const tlsSettings = ({ cert, key }) => ({ 'tls-cert': cert, 'tls-key': key });
 
-const connectAll = (t, crier) => Promise.all(TRANSPORTS.map((transport) => connect(t, crier, { transport, channels: ['news'] })));
+const connectAll = (t, crier) =>
+  Promise.all(TRANSPORTS.map((transport) => connect(t, crier, { transport, channels: ['news'] })));
 
 async function assertAllHear(crier, clients, event) {
   await crier.publish('news', event);
@@ -57,7 +68,9 @@ describe('deployment', { concurrency: 3 }, () => {
     assert.equal((await handshake(crier, { ALPNProtocols: ['h2', 'http/1.1'] })).alpn, 'http/1.1');
     const old = { minVersion: 'TLSv1', maxVersion: 'TLSv1.1', ciphers: 'DEFAULT:@SECLEVEL=0' };
     await assert.rejects(handshake(crier, old), /alert|reset|disconnected/i);
-    const sockets = await Promise.all([httpHead('GET /healthz'), '\x16\x03\x01', ''].map(async (text) => (await rawSocket(t, crier)).write(text)));
+    const sockets = await Promise.all(
+      [httpHead('GET /healthz'), '\x16\x03\x01', ''].map(async (text) => (await rawSocket(t, crier)).write(text)),
+    );
     for (const socket of sockets) await socket.closed();
     assert.ok(!sockets[0].statuses.includes(200));
   });
@@ -66,7 +79,8 @@ describe('deployment', { concurrency: 3 }, () => {
     const [live, fresh, stray] = await Promise.all(['old', 'new', 'stray'].map((name) => makeCertificate(t, { name })));
     const crier = await startCrierOn(t, 'redis', { ...tlsSettings(live), workers: 2 }, { ca: [live.pem, fresh.pem] });
     const clients = await connectAll(t, crier);
-    const allServe = async (wanted) => (await Promise.all(range(12).map(() => handshake(crier)))).every(({ name }) => name === wanted);
+    const allServe = async (wanted) =>
+      (await Promise.all(range(12).map(() => handshake(crier)))).every(({ name }) => name === wanted);
     assert.ok(await allServe('old'));
 
     copyFileSync(fresh.cert, live.cert);

@@ -21,9 +21,13 @@ function signedCall(crier, path, body, { sentBody = body, sentPath = path, ...ch
     body_md5: createHash('md5').update(body).digest('hex'),
     ...changes,
   };
-  const pairs = Object.entries(parameters).filter(([, value]) => value !== undefined).map((pair) => pair.join('='));
+  const pairs = Object.entries(parameters)
+    .filter(([, value]) => value !== undefined)
+    .map((pair) => pair.join('='));
   const signature = crier.hmac(`POST\n/apps/crier${path}\n${pairs.join('&')}`);
-  return crier.request(`/apps/crier${sentPath}?auth_signature=${signature}&${pairs.reverse().join('&')}`, { body: sentBody });
+  return crier.request(`/apps/crier${sentPath}?auth_signature=${signature}&${pairs.reverse().join('&')}`, {
+    body: sentBody,
+  });
 }
 
 /** Runs `act` with a subscriber on a fresh channel, and gives the data of what it heard. */
@@ -63,7 +67,13 @@ for (const broker of BROKERS) {
     });
 
     test('every query needs credentials too', async () => {
-      for (const path of ['channels', 'channels/a', 'channels/presence-a/users', 'channels/kept-a/history', 'users?ids=a']) {
+      for (const path of [
+        'channels',
+        'channels/a',
+        'channels/presence-a/users',
+        'channels/kept-a/history',
+        'users?ids=a',
+      ]) {
         assertRefused(await crier.request(`/apps/crier/${path}`), 401, /Bearer/);
       }
       assertRefused(await crier.request('/apps/crier/users/a/terminate_connections', { body: {} }), 401, /Bearer/);
@@ -169,11 +179,16 @@ for (const broker of BROKERS) {
       const counts = { [plain]: { subscription_count: 3 }, [room]: { user_count: 2, subscription_count: 3 } };
       await waitFor(async () => (await get(`/channels/${room}`, { info })).subscription_count === 3);
 
-      assert.deepEqual(await get(`/channels/${plain}`, { info: 'subscription_count' }), { occupied: true, ...counts[plain] });
+      assert.deepEqual(await get(`/channels/${plain}`, { info: 'subscription_count' }), {
+        occupied: true,
+        ...counts[plain],
+      });
       assert.deepEqual(await get(`/channels/${room}/stats`), { occupied: true, ...counts[room] });
       assert.deepEqual(await get('/channels/vacant'), { occupied: false });
       assert.deepEqual((await get('/channels')).channels[plain], {});
-      assert.deepEqual(await get('/channels', { filter_by_prefix: 'presence-counted', info }), { channels: { [room]: counts[room] } });
+      assert.deepEqual(await get('/channels', { filter_by_prefix: 'presence-counted', info }), {
+        channels: { [room]: counts[room] },
+      });
       assert.deepEqual(await get('/channels', { filter_by_prefix: 'nothing' }), { channels: {} });
       assert.deepEqual(await (await sdk.trigger([plain, room], 'e', '', { info })).json(), { channels: counts });
       const batch = [{ channel: room, info }, { channel: plain }].map((event) => ({ name: 'e', data: '', ...event }));
@@ -211,7 +226,9 @@ for (const broker of BROKERS) {
         await client.signIn({ id });
         const query = `/users?ids=${encodeURIComponent(id)},absent`;
         await waitFor(async () => (await crier.api(query)).json.users[id].online);
-        assert.deepEqual((await crier.api(query)).json, { users: { [id]: { online: true }, absent: { online: false } } });
+        assert.deepEqual((await crier.api(query)).json, {
+          users: { [id]: { online: true }, absent: { online: false } },
+        });
         assert.deepEqual((await crier.api('/channels?filter_by_prefix=%23online')).json, { channels: {} });
         await sdk.terminateUserConnections(id);
         assert.equal((await client.closed()).code, 4009);
@@ -237,7 +254,9 @@ test('without Redis the API answers 503, and 200 again once it is back', async (
     ['/events', event],
     ['/batch_events', { batch: [event] }],
     ['/users/u1/terminate_connections', {}],
-    ...['/channels', '/channels/news', '/channels/presence-a/users', '/channels/kept/history', '/users?ids=a'].map((path) => [path]),
+    ...['/channels', '/channels/news', '/channels/presence-a/users', '/channels/kept/history', '/users?ids=a'].map(
+      (path) => [path],
+    ),
   ];
   for (const [path, body] of calls) assertRefused(await crier.api(path, body), 503, /Redis/);
   await crier.redis.start();

@@ -3,8 +3,19 @@ import assert from 'node:assert/strict';
 import { Agent } from 'node:http';
 import { before, describe, test } from 'node:test';
 import {
-  becomesIdle, connect, defer, httpHead, openFiles, range, rawSocket, startCrier, suiteOwner, TEST_APP,
-  uniqueName, upgradeHead, waitFor,
+  becomesIdle,
+  connect,
+  defer,
+  httpHead,
+  openFiles,
+  range,
+  rawSocket,
+  startCrier,
+  suiteOwner,
+  TEST_APP,
+  uniqueName,
+  upgradeHead,
+  waitFor,
 } from './support/index.js';
 
 const BEARER = `Authorization: Bearer ${TEST_APP.secret}`;
@@ -30,7 +41,8 @@ describe('HTTP framing', () => {
   }
 
   /** Pipelining is optional, so the server may close instead; it may not hang or lie. */
-  const answeredOrClosed = (socket, count) => waitFor(() => socket.socket.destroyed || socket.statuses.length === count);
+  const answeredOrClosed = (socket, count) =>
+    waitFor(() => socket.socket.destroyed || socket.statuses.length === count);
 
   test('pipelined POSTs hang nothing, and each 200 stands for one delivery', async (t) => {
     const { channel, heard, socket } = await listen(t);
@@ -52,7 +64,8 @@ describe('HTTP framing', () => {
 
   test('surplus bytes after a body, or after an early refusal, end the socket', async (t) => {
     const requests = [publishRequest('a', '1'), `${httpHead('POST /nowhere', 'Content-Length: 2')}{}`];
-    for (const text of requests) await (await rawSocket(t, crier)).write(`${text}${'surplus'.repeat(50)}\r\n\r\n`).closed();
+    for (const text of requests)
+      await (await rawSocket(t, crier)).write(`${text}${'surplus'.repeat(50)}\r\n\r\n`).closed();
     await becomesIdle(crier);
   });
 
@@ -63,7 +76,10 @@ describe('HTTP framing', () => {
     agent.on('free', (socket) => sockets.add(socket));
     const headers = { authorization: `Bearer ${TEST_APP.secret}` };
     for (const n of range(10)) {
-      assert.equal((await crier.request('/apps/crier/events', { agent, headers, body: eventBody('a', n) })).status, 200);
+      assert.equal(
+        (await crier.request('/apps/crier/events', { agent, headers, body: eventBody('a', n) })).status,
+        200,
+      );
       assert.equal((await crier.request('/apps/crier/events', { agent, headers, body: '' })).status, 400);
       assert.equal((await crier.request('/healthz', { agent })).status, 200);
     }
@@ -97,7 +113,12 @@ describe('HTTP framing', () => {
   });
 
   test('an impossible or huge Content-Length is refused before any body', async (t) => {
-    for (const [length, status] of [['-1', 400], ['12x', 400], ['9'.repeat(30), 400], ['2000000000', 413]]) {
+    for (const [length, status] of [
+      ['-1', 400],
+      ['12x', 400],
+      ['9'.repeat(30), 400],
+      ['2000000000', 413],
+    ]) {
       const socket = await rawSocket(t, crier);
       await socket.write(publishHead(`Content-Length: ${length}`)).until(/"error"/);
       assert.deepEqual(socket.statuses, [status], length);
@@ -123,7 +144,9 @@ describe('HTTP framing', () => {
 
   test('other methods, protocols and noise harm nothing', async (t) => {
     const texts = [
-      ...['PUT', 'PATCH', 'DELETE', 'HEAD', 'CONNECT'].map((method) => httpHead(`${method} /apps/crier/events`, 'Content-Length: 0')),
+      ...['PUT', 'PATCH', 'DELETE', 'HEAD', 'CONNECT'].map((method) =>
+        httpHead(`${method} /apps/crier/events`, 'Content-Length: 0'),
+      ),
       httpHead('GET /app/crier', 'Connection: Upgrade', 'Upgrade: unknown'),
       httpHead(`GET /${'x'.repeat(40000)}`),
       httpHead('GET /app/crier/sse?channel=%zz%00'),
@@ -132,7 +155,10 @@ describe('HTTP framing', () => {
     for (const text of texts) {
       const socket = (await rawSocket(t, crier)).write(text);
       await answeredOrClosed(socket, 1);
-      assert.ok(socket.statuses.every((status) => status >= 400), socket.received);
+      assert.ok(
+        socket.statuses.every((status) => status >= 400),
+        socket.received,
+      );
     }
     await becomesIdle(crier);
   });
@@ -142,7 +168,9 @@ describe('HTTP framing', () => {
     const files = openFiles(crier);
     const { cursor } = (await crier.request('/app/crier/poll?channel=a')).json;
     const paths = ['/app/crier/sse?channel=a', `/app/crier/poll?channel=a&cursor=${cursor}`];
-    const sockets = await Promise.all(paths.map(async (path) => (await rawSocket(t, crier)).write(httpHead(`GET ${path}`))));
+    const sockets = await Promise.all(
+      paths.map(async (path) => (await rawSocket(t, crier)).write(httpHead(`GET ${path}`))),
+    );
     await sockets[0].until(/subscription_succeeded/);
     for (const { socket } of sockets) socket.destroy();
     await waitFor(() => openFiles(crier) <= files);

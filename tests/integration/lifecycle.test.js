@@ -4,8 +4,23 @@ import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import { describe, test } from 'node:test';
 import {
-  becomesEmpty, BROKERS, connect, defer, freePort, httpHead, openFiles, range, rawSocket, sleep, startCrier,
-  startCrierOn, startProxy, startRedis, TRANSPORTS, upgradeHead, waitFor,
+  becomesEmpty,
+  BROKERS,
+  connect,
+  defer,
+  freePort,
+  httpHead,
+  openFiles,
+  range,
+  rawSocket,
+  sleep,
+  startCrier,
+  startCrierOn,
+  startProxy,
+  startRedis,
+  TRANSPORTS,
+  upgradeHead,
+  waitFor,
 } from './support/index.js';
 import { connectPusher, nextEvent, STOCK_TRANSPORTS } from './support/stock.js';
 
@@ -29,7 +44,9 @@ describe('lifecycle', { concurrency: 6 }, () => {
 
   test("no timer of libwebsockets' own ends a quiet stream or a parked poll", async (t) => {
     const crier = await startCrier(t, { 'handshake-timeout': 1 });
-    const clients = await Promise.all(TRANSPORTS.map((transport) => connect(t, crier, { transport, channels: ['news'] })));
+    const clients = await Promise.all(
+      TRANSPORTS.map((transport) => connect(t, crier, { transport, channels: ['news'] })),
+    );
     await sleep(3500);
     await crier.publish('news', 'still-there');
     for (const client of clients) assert.equal((await client.next()).event, 'still-there');
@@ -67,7 +84,9 @@ describe('lifecycle', { concurrency: 6 }, () => {
         await client.until('tick');
         client.close(how);
       };
-      await Promise.all(TRANSPORTS.flatMap((transport) => [undefined, 'fin', 'rst'].map((how) => visit(transport, how))));
+      await Promise.all(
+        TRANSPORTS.flatMap((transport) => [undefined, 'fin', 'rst'].map((how) => visit(transport, how))),
+      );
       await becomesEmpty(crier);
       isPublishing = false;
       await publisher;
@@ -88,7 +107,9 @@ describe('lifecycle', { concurrency: 6 }, () => {
 
   test('SIGTERM fails readiness, serves on, then closes every transport for a reconnect', async (t) => {
     const crier = await startCrier(t, { 'drain-delay': 2, 'drain-time': 10 });
-    const clients = await Promise.all(TRANSPORTS.map((transport) => connect(t, crier, { transport, channels: ['news'] })));
+    const clients = await Promise.all(
+      TRANSPORTS.map((transport) => connect(t, crier, { transport, channels: ['news'] })),
+    );
     const stopped = crier.stop();
     await waitFor(async () => (await crier.request('/readyz')).status === 503);
     await crier.publish('news', 'while-draining');
@@ -129,7 +150,11 @@ describe('lifecycle', { concurrency: 6 }, () => {
   test('behind a proxy that refuses upgrades, pusher-js falls back to HTTP on the same host', async (t) => {
     const crier = await startCrier(t);
     const proxy = createServer((incoming, outgoing) => {
-      const upstream = request(crier.url + incoming.url, { method: incoming.method, headers: incoming.headers, agent: false });
+      const upstream = request(crier.url + incoming.url, {
+        method: incoming.method,
+        headers: incoming.headers,
+        agent: false,
+      });
       upstream.on('response', (response) => response.pipe(outgoing.writeHead(response.statusCode, response.headers)));
       upstream.on('error', () => outgoing.destroy());
       outgoing.on('close', () => upstream.destroy());
@@ -143,7 +168,9 @@ describe('lifecycle', { concurrency: 6 }, () => {
     await once(proxy.listen(0, '127.0.0.1'), 'listening');
     defer(t, () => proxy.close().closeAllConnections());
 
-    const pusher = await connectPusher(t, crier.with({ url: `http://127.0.0.1:${proxy.address().port}` }), { transport: STOCK_TRANSPORTS });
+    const pusher = await connectPusher(t, crier.with({ url: `http://127.0.0.1:${proxy.address().port}` }), {
+      transport: STOCK_TRANSPORTS,
+    });
     assert.ok(refusals > 0);
     assert.match(pusher.connection.connection.transport.name, /^xhr/);
     const channel = pusher.subscribe('news');

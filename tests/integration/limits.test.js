@@ -2,8 +2,21 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  becomesEmpty, becomesIdle, connect, dataOf, httpHead, IS_LONG_RUN, openClient, openFiles, range, rawSocket, startCrier, startCrierOn,
-  TRANSPORTS, upgradeHead, waitFor,
+  becomesEmpty,
+  becomesIdle,
+  connect,
+  dataOf,
+  httpHead,
+  IS_LONG_RUN,
+  openClient,
+  openFiles,
+  range,
+  rawSocket,
+  startCrier,
+  startCrierOn,
+  TRANSPORTS,
+  upgradeHead,
+  waitFor,
 } from './support/index.js';
 
 const MEGABYTE = 1024 * 1024;
@@ -13,7 +26,11 @@ const STREAMS = ['websocket', 'sse', 'xhr_streaming'];
 async function publishMegabytes(crier, megabytes, size, pace = () => {}) {
   const perBatch = Math.floor(MEGABYTE / size);
   for (const round of range(megabytes)) {
-    const batch = range(perBatch).map((n) => ({ channel: 'news', name: 'n', data: String(round * perBatch + n).padEnd(size) }));
+    const batch = range(perBatch).map((n) => ({
+      channel: 'news',
+      name: 'n',
+      data: String(round * perBatch + n).padEnd(size),
+    }));
     assert.equal((await crier.api('/batch_events', { batch })).status, 200);
     await pace((round + 1) * perBatch);
   }
@@ -53,7 +70,9 @@ describe('slow readers', { concurrency: 3 }, () => {
 
   test('one who pauses within the limit gets whole frames in order, between pongs', async (t) => {
     const crier = await startCrier(t);
-    const clients = await Promise.all(TRANSPORTS.map((transport) => connect(t, crier, { transport, channels: ['news'] })));
+    const clients = await Promise.all(
+      TRANSPORTS.map((transport) => connect(t, crier, { transport, channels: ['news'] })),
+    );
     const paused = clients.filter(({ transport }) => STREAMS.includes(transport));
     for (const client of paused) client.link.socket().pause();
     const count = await publishMegabytes(crier, 5, 3000, () => {
@@ -69,7 +88,10 @@ describe('slow readers', { concurrency: 3 }, () => {
   });
 
   test("over the worker's cap the furthest behind goes first, with 4100", async (t) => {
-    const crier = await startCrier(t, { 'max-backlog-bytes': 1000 * MEGABYTE, 'max-worker-backlog-bytes': 4 * MEGABYTE });
+    const crier = await startCrier(t, {
+      'max-backlog-bytes': 1000 * MEGABYTE,
+      'max-worker-backlog-bytes': 4 * MEGABYTE,
+    });
     const [slow, reader] = await Promise.all(range(2).map(() => connect(t, crier, { channels: ['news'] })));
     slow.link.socket().pause();
     await publishMegabytes(crier, 12, 50000, async (sent) => {
@@ -89,7 +111,9 @@ describe('limits', { concurrency: 3 }, () => {
       await client.sendText(ping(65536));
       await client.until('pusher:pong');
       const response = await client.sendText(ping(65537));
-      await waitFor(() => response?.status === 413 || client.closure?.code === 1009 || client.all('pusher:error').length);
+      await waitFor(
+        () => response?.status === 413 || client.closure?.code === 1009 || client.all('pusher:error').length,
+      );
       assert.equal(client.all('pusher:pong').length, 1);
     }
   });
@@ -152,7 +176,11 @@ describe('limits', { concurrency: 3 }, () => {
 
   test('a socket that never completes a request is dropped, on an otherwise quiet server', async (t) => {
     const crier = await startCrier(t, { 'handshake-timeout': 0.3 });
-    const starts = ['', 'GET /app/crier HTTP/1.1\r\nHost', `${httpHead('POST /apps/crier/events', 'Content-Length: 100')}{`];
+    const starts = [
+      '',
+      'GET /app/crier HTTP/1.1\r\nHost',
+      `${httpHead('POST /apps/crier/events', 'Content-Length: 100')}{`,
+    ];
     const sockets = await Promise.all(starts.map(async (text) => (await rawSocket(t, crier)).write(text)));
     const began = Date.now();
     for (const socket of sockets) await socket.closed();
@@ -184,7 +212,11 @@ describe('limits', { concurrency: 3 }, () => {
 
   test('clients that vanish in mid-handshake leave nothing behind', async (t) => {
     const crier = await startCrierOn(t, 'redis', { 'poll-grace': 0.2 }, { admin: true });
-    const heads = [upgradeHead('/app/crier?channel=a'), httpHead('GET /app/crier/sse?channel=b'), httpHead('GET /app/crier/poll?channel=c')];
+    const heads = [
+      upgradeHead('/app/crier?channel=a'),
+      httpHead('GET /app/crier/sse?channel=b'),
+      httpHead('GET /app/crier/poll?channel=c'),
+    ];
     for (const n of range(90)) {
       const { socket } = await rawSocket(t, crier);
       socket.write(heads[n % 3], () => (n % 2 ? socket.resetAndDestroy() : socket.destroy()));

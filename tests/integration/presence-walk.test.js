@@ -3,7 +3,16 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  becomesEmpty, connect, dataOf, IS_LONG_RUN, range, seededRandom, startCrierOn, SUBSCRIBED, TRANSPORTS, waitFor,
+  becomesEmpty,
+  connect,
+  dataOf,
+  IS_LONG_RUN,
+  range,
+  seededRandom,
+  startCrierOn,
+  SUBSCRIBED,
+  TRANSPORTS,
+  waitFor,
 } from './support/index.js';
 
 const ROOMS = range(3).map((n) => `presence-${n}`);
@@ -30,7 +39,11 @@ async function walk(t, crier, random, visits) {
       visit = undefined;
     }
     if (!visit) {
-      visit = { client: await connect(t, crier, { transport: random.pick(TRANSPORTS) }), user: random.pick(USERS), rooms: new Set() };
+      visit = {
+        client: await connect(t, crier, { transport: random.pick(TRANSPORTS) }),
+        user: random.pick(USERS),
+        rooms: new Set(),
+      };
       visits.push(visit);
     }
     const room = random.pick(ROOMS);
@@ -44,7 +57,10 @@ async function walk(t, crier, random, visits) {
 }
 
 describe('a random walk through presence channels', { concurrency: 2 }, () => {
-  for (const [broker, workers] of [['memory', 1], ['redis', 3]]) {
+  for (const [broker, workers] of [
+    ['memory', 1],
+    ['redis', 3],
+  ]) {
     test(`on the ${broker} broker`, async (t) => {
       const crier = await startCrierOn(t, broker, { workers, 'poll-grace': 2 }, { admin: true });
       const random = seededRandom();
@@ -55,7 +71,10 @@ describe('a random walk through presence channels', { concurrency: 2 }, () => {
         const present = visits.filter(({ client, rooms }) => !client.closure && rooms.has(room));
         const expected = [...new Set(present.map(({ user }) => user))].sort();
         await waitFor(async () => {
-          assert.deepEqual((await crier.api(`/channels/${room}/users`)).json.users.map(({ id }) => id).sort(), expected);
+          assert.deepEqual(
+            (await crier.api(`/channels/${room}/users`)).json.users.map(({ id }) => id).sort(),
+            expected,
+          );
           assert.equal((await crier.api(`/channels/${room}/stats`)).json.subscription_count, present.length);
           for (const { client } of present) assert.deepEqual(listSeenBy(client, room), expected);
           return true;

@@ -3,8 +3,20 @@ import assert from 'node:assert/strict';
 import { before, describe, test } from 'node:test';
 import { EventSource } from 'eventsource';
 import {
-  Child, connect, dataOf, defer, Inbox, range, run, seededRandom, startCrierOn, SUBSCRIBED, suiteOwner,
-  TRANSPORTS, uniqueName, waitFor,
+  Child,
+  connect,
+  dataOf,
+  defer,
+  Inbox,
+  range,
+  run,
+  seededRandom,
+  startCrierOn,
+  SUBSCRIBED,
+  suiteOwner,
+  TRANSPORTS,
+  uniqueName,
+  waitFor,
 } from './support/index.js';
 import { connectEcho, connectPusher, nextEvent, pusherSdk } from './support/stock.js';
 
@@ -39,13 +51,22 @@ const readers = {
   'a curl loop'(t, crier, name) {
     const url = `${crier.url}/app/crier/poll?channel=${name}`;
     const loop = new Child(t, 'sh', ['-c', CURL_LOOP, 'sh', url]);
-    return updatesIn(() => loop.stdout.split('\n').slice(0, -1).filter(Boolean).flatMap((line) => JSON.parse(line).messages));
+    return updatesIn(() =>
+      loop.stdout
+        .split('\n')
+        .slice(0, -1)
+        .filter(Boolean)
+        .flatMap((line) => JSON.parse(line).messages),
+    );
   },
 };
 
 async function updatesIn(messages) {
   await waitFor(() => messages().some(({ event }) => event === SUBSCRIBED));
-  return () => messages().filter(({ event }) => event === 'update').map(({ data }) => data);
+  return () =>
+    messages()
+      .filter(({ event }) => event === 'update')
+      .map(({ data }) => data);
 }
 
 /** Each publishes an `update` whose data is the JSON text `value`. */
@@ -69,7 +90,10 @@ function randomJson(random, depth = 0) {
   const space = () => random.pick(['', '', ' ', '\n', '\t']);
   const some = (make) => range(random.int(0, 3)).map(make).join(`${space()},${space()}`);
   const pieces = ['a', 'é', '😀', '\\n', '\\"', '\\\\', '\\/', '\\u0000', '\\ud83d\\ude00', '}', ',', ' '];
-  const text = () => `"${range(random.int(0, 12)).map(() => random.pick(pieces)).join('')}"`;
+  const text = () =>
+    `"${range(random.int(0, 12))
+      .map(() => random.pick(pieces))
+      .join('')}"`;
   const makers = [
     text,
     () => random.pick(['0', '-0', '0.10', '1E+2', '1e999', '9'.repeat(30), 'true', 'false', 'null']),
@@ -108,9 +132,14 @@ describe('publishing', { concurrency: 4 }, () => {
           assert.equal((await client.next()).data, value.startsWith('"') ? JSON.parse(value) : value);
         }
       };
-      await Promise.all(values.map((value) => crier.redis.command('PUBLISH', `crier:${channel}`, `{"data":${value},"event":"e"}`)));
+      await Promise.all(
+        values.map((value) => crier.redis.command('PUBLISH', `crier:${channel}`, `{"data":${value},"event":"e"}`)),
+      );
       await check();
-      await crier.api('/batch_events', `{"batch":[${values.map((value) => `{"data":${value},"name":"e","channel":"${channel}"}`)}]}`);
+      await crier.api(
+        '/batch_events',
+        `{"batch":[${values.map((value) => `{"data":${value},"name":"e","channel":"${channel}"}`)}]}`,
+      );
       await check();
     });
   }
@@ -131,7 +160,10 @@ describe('publishing', { concurrency: 4 }, () => {
     const cases = [
       [Buffer.from([0x61, 0xff, 0xfe]), /UTF-8/],
       [JSON.stringify({ event: 'big', data: 'x'.repeat(100000) }), /max-event-bytes/],
-      ...['pusher:error', 'pusher_internal:member_added', 'crier:gap'].map((event) => [JSON.stringify({ event, data: 'forged' }), /reserved/]),
+      ...['pusher:error', 'pusher_internal:member_added', 'crier:gap'].map((event) => [
+        JSON.stringify({ event, data: 'forged' }),
+        /reserved/,
+      ]),
     ];
     for (const [payload, cause] of cases) {
       const channel = uniqueName();
@@ -149,13 +181,19 @@ describe('publishing', { concurrency: 4 }, () => {
   test('`socket` and `socket_id` each name a connection to skip', async (t) => {
     const channels = [uniqueName()];
     const [first, second] = await Promise.all(range(2).map(() => connect(t, crier, { channels })));
-    const payloads = [{ event: 'a', socket: first.socketId }, { event: 'b', socket_id: second.socketId }, { event: 'c' }];
-    await Promise.all(payloads.map((payload) => crier.redis.command('PUBLISH', `crier:${channels[0]}`, JSON.stringify(payload))));
+    const payloads = [
+      { event: 'a', socket: first.socketId },
+      { event: 'b', socket_id: second.socketId },
+      { event: 'c' },
+    ];
+    await Promise.all(
+      payloads.map((payload) => crier.redis.command('PUBLISH', `crier:${channels[0]}`, JSON.stringify(payload))),
+    );
     assert.deepEqual([(await first.next()).event, (await first.next()).event], ['b', 'c']);
     assert.deepEqual([(await second.next()).event, (await second.next()).event], ['a', 'c']);
   });
 
-  test("an event published right after subscription_succeeded is never missed", async (t) => {
+  test('an event published right after subscription_succeeded is never missed', async (t) => {
     const client = await connect(t, crier);
     for (const channel of range(100).map(() => uniqueName())) {
       await client.subscribe(channel);
@@ -170,7 +208,12 @@ describe('several apps on one Redis', () => {
   const apps = ['shop', 'blog'].map((id) => ({ id, key: `${id}-key`, secret: `the-secret-of-the-${id}-0123456789` }));
   let crier;
   before(async () => {
-    const settings = ({ id, key, secret }) => ({ app_id: id, app_key: key, app_secret: secret, redis_prefix: `${id}-database-` });
+    const settings = ({ id, key, secret }) => ({
+      app_id: id,
+      app_key: key,
+      app_secret: secret,
+      redis_prefix: `${id}-database-`,
+    });
     crier = await startCrierOn(owner, 'redis', {}, { config: { apps: apps.map(settings) } });
   });
 
@@ -180,7 +223,10 @@ describe('several apps on one Redis', () => {
     const channel = echo.private('orders.1').listen('Shipped', (data) => heard.push(data));
     await nextEvent(channel.subscription, 'pusher:subscription_succeeded');
     const script = "for i = 2, #ARGV do redis.call('publish', ARGV[i], ARGV[1]) end";
-    for (const [id, socket] of [[1, echo.socketId()], [2, null]]) {
+    for (const [id, socket] of [
+      [1, echo.socketId()],
+      [2, null],
+    ]) {
       const payload = JSON.stringify({ event: 'App\\Events\\Shipped', data: { id, socket }, socket });
       await crier.redis.command('EVAL', script, 0, payload, 'shop-database-private-orders.1');
     }

@@ -4,8 +4,20 @@ import { once } from 'node:events';
 import { before, describe, test } from 'node:test';
 import WebSocket from 'ws';
 import {
-  connect, defer, httpHead, openClient, range, rawSocket, startCrier, SUBSCRIBED, suiteOwner, TRANSPORTS,
-  uniqueName, upgradeHead, waitFor, within,
+  connect,
+  defer,
+  httpHead,
+  openClient,
+  range,
+  rawSocket,
+  startCrier,
+  SUBSCRIBED,
+  suiteOwner,
+  TRANSPORTS,
+  uniqueName,
+  upgradeHead,
+  waitFor,
+  within,
 } from './support/index.js';
 
 const names = (messages) => messages.map(({ event }) => event);
@@ -24,13 +36,25 @@ describe('transports', { concurrency: 4 }, () => {
   const poll = async (query) => (await crier.request(`/app/crier/poll?${new URLSearchParams(query)}`)).json;
 
   test('WebSocket takes protocols 5 to 7 or none, and the subprotocol that Swift offers', async (t) => {
-    for (const [query, protocols] of [['?protocol=5'], ['?protocol=6'], [''], ['?protocol=7', 'pusher-channels-protocol-7']]) {
-      assert.match(String(await event(webSocket(t, `/app/crier${query}`, protocols), 'message')), /connection_established/);
+    for (const [query, protocols] of [
+      ['?protocol=5'],
+      ['?protocol=6'],
+      [''],
+      ['?protocol=7', 'pusher-channels-protocol-7'],
+    ]) {
+      assert.match(
+        String(await event(webSocket(t, `/app/crier${query}`, protocols), 'message')),
+        /connection_established/,
+      );
     }
   });
 
   test("WebSocket refusals carry Pusher's close codes", async (t) => {
-    for (const [path, code] of [['/app/other', 4001], ['/app/crier?protocol=x', 4006], ['/app/crier?protocol=4', 4007]]) {
+    for (const [path, code] of [
+      ['/app/other', 4001],
+      ['/app/crier?protocol=x', 4006],
+      ['/app/crier?protocol=4', 4007],
+    ]) {
       assert.equal(await event(webSocket(t, path), 'close'), code, path);
     }
   });
@@ -106,8 +130,15 @@ describe('transports', { concurrency: 4 }, () => {
     ];
     for (const line of requests) {
       const socket = await rawSocket(t, crier);
-      const [head] = await socket.write(httpHead(line, 'Origin: http://localhost:1', 'Content-Length: 0')).until(/^.*?\r\n\r\n/s);
-      for (const header of [/ 200 /, /^access-control-allow-origin: /im, /^x-accel-buffering: no/im, /^cache-control: no-store, no-transform/im]) {
+      const [head] = await socket
+        .write(httpHead(line, 'Origin: http://localhost:1', 'Content-Length: 0'))
+        .until(/^.*?\r\n\r\n/s);
+      for (const header of [
+        / 200 /,
+        /^access-control-allow-origin: /im,
+        /^x-accel-buffering: no/im,
+        /^cache-control: no-store, no-transform/im,
+      ]) {
         assert.match(head, header);
       }
     }
@@ -124,7 +155,8 @@ describe('transports', { concurrency: 4 }, () => {
         },
       });
       assert.ok(status === 200 || status === 204);
-      for (const name of [/authorization/i, /content-type/i, /last-event-id/i]) assert.match(headers['access-control-allow-headers'], name);
+      for (const name of [/authorization/i, /content-type/i, /last-event-id/i])
+        assert.match(headers['access-control-allow-headers'], name);
     }
   });
 
@@ -149,13 +181,18 @@ describe('transports', { concurrency: 4 }, () => {
     const polls = range(2).map(() => poll({ channel, cursor }));
     assert.deepEqual((await Promise.race(polls)).messages, []);
     await crier.publish(channel, 'once');
-    assert.deepEqual((await Promise.all(polls)).flatMap(({ messages }) => names(messages)), ['once']);
+    assert.deepEqual(
+      (await Promise.all(polls)).flatMap(({ messages }) => names(messages)),
+      ['once'],
+    );
   });
 
   test("a poll's response stops after the message that crosses 256 KB", async () => {
     const channel = uniqueName();
     const { cursor } = await poll({ channel });
-    await crier.api('/batch_events', { batch: range(5).map((n) => ({ channel, name: `e${n}`, data: 'x'.repeat(100000) })) });
+    await crier.api('/batch_events', {
+      batch: range(5).map((n) => ({ channel, name: `e${n}`, data: 'x'.repeat(100000) })),
+    });
     const first = await poll({ channel, cursor });
     assert.deepEqual(names(first.messages), ['e0', 'e1', 'e2']);
     assert.deepEqual(names((await poll({ channel, cursor: first.cursor })).messages), ['e3', 'e4']);
@@ -176,7 +213,9 @@ describe('transports', { concurrency: 4 }, () => {
   test("pusher-js's empty send gets a frame that does not provoke another", async (t) => {
     const base = '/pusher/app/crier/1/idleping';
     const stream = await rawSocket(t, crier);
-    await stream.write(httpHead(`POST ${base}/xhr_streaming?protocol=7`, 'Content-Length: 0')).until(/connection_established/);
+    await stream
+      .write(httpHead(`POST ${base}/xhr_streaming?protocol=7`, 'Content-Length: 0'))
+      .until(/connection_established/);
     assert.equal((await crier.request(`${base}/xhr_send`, { body: '[]' })).status, 204);
     await stream.until(/\na\[\]\n/);
   });

@@ -2,7 +2,15 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import {
-  becomesEmpty, becomesIdle, connect, dataOf, range, residentBytes, startCrier, startRedis, waitFor,
+  becomesEmpty,
+  becomesIdle,
+  connect,
+  dataOf,
+  range,
+  residentBytes,
+  startCrier,
+  startRedis,
+  waitFor,
 } from './support/index.js';
 
 const ADDED = 'pusher_internal:member_added';
@@ -27,13 +35,19 @@ describe('two nodes', { concurrency: 3 }, () => {
     await u1.join('presence-room', { user_id: 'u1' });
     assert.deepEqual(dataOf(await u2.join('presence-room', { user_id: 'u2' })).presence.ids.sort(), ['u1', 'u2']);
     await settle(b, 'presence-room', [u1]);
-    assert.deepEqual(u1.all(ADDED).map((message) => dataOf(message).user_id), ['u2']);
+    assert.deepEqual(
+      u1.all(ADDED).map((message) => dataOf(message).user_id),
+      ['u2'],
+    );
 
     await u3.join('presence-room', { user_id: 'u3' });
     await u1.send('client-wave', {}, 'presence-room');
     await u2.until('client-wave');
     await settle(b, 'presence-room', [u1, u2, u3]);
-    assert.deepEqual([u1, u2, u3].map((client) => client.all('client-wave').length), [0, 1, 1]);
+    assert.deepEqual(
+      [u1, u2, u3].map((client) => client.all('client-wave').length),
+      [0, 1, 1],
+    );
 
     for (const node of [a, b]) {
       const counts = async () => (await node.api('/channels/presence-room?info=user_count,subscription_count')).json;
@@ -50,7 +64,12 @@ describe('two nodes', { concurrency: 3 }, () => {
 
   test("a killed node's members are removed once, unless they are on the other too", async (t) => {
     const { a, b } = await startNodes(t, { 'lease-time': 1.5 });
-    const seats = [[b, 'u2'], [a, 'u1'], [a, 'both'], [b, 'both']];
+    const seats = [
+      [b, 'u2'],
+      [a, 'u1'],
+      [a, 'both'],
+      [b, 'both'],
+    ];
     const clients = await Promise.all(seats.map(([node]) => connect(t, node)));
     for (const [index, client] of clients.entries()) await client.join('presence-room', { user_id: seats[index][1] });
     await a.kill();
@@ -59,13 +78,18 @@ describe('two nodes', { concurrency: 3 }, () => {
     await u2.until(REMOVED);
     await settle(b, 'presence-room', [u2]);
     assert.deepEqual(u2.all(REMOVED).map(dataOf), [{ user_id: 'u1' }]);
-    assert.deepEqual((await b.api('/channels/presence-room/users')).json.users.map(({ id }) => id).sort(), ['both', 'u2']);
+    assert.deepEqual((await b.api('/channels/presence-room/users')).json.users.map(({ id }) => id).sort(), [
+      'both',
+      'u2',
+    ]);
     await waitFor(async () => (await b.api('/channels/presence-room/stats')).json.subscription_count === 2);
   });
 
   test('rounds of fresh channel names leave no keys, memory or work behind', async (t) => {
     // The sanitizer's quarantine of freed memory would pass for growth.
-    const env = { ASAN_OPTIONS: `${process.env.ASAN_OPTIONS ?? ''}:quarantine_size_mb=0:thread_local_quarantine_size_kb=0` };
+    const env = {
+      ASAN_OPTIONS: `${process.env.ASAN_OPTIONS ?? ''}:quarantine_size_mb=0:thread_local_quarantine_size_kb=0`,
+    };
     const { redis, a, b } = await startNodes(t, { 'leave-grace': 0, 'offline-grace': 0 }, { admin: true, env });
     const round = async (number) => {
       const visit = async (n) => {

@@ -25,7 +25,10 @@ export const scenarios = {
     await server.publish(news, 'n', 'too late');
     await server.publish(other, 'done');
     await client.until('done');
-    assert.deepEqual(client.all('n'), numbers.map((data) => ({ event: 'n', channel: news, data })));
+    assert.deepEqual(
+      client.all('n'),
+      numbers.map((data) => ({ event: 'n', channel: news, data })),
+    );
   },
 
   async 'a history channel and a plain one share a connection'(t, server, transport) {
@@ -53,7 +56,12 @@ export const scenarios = {
     const member = await connect(t, server, { transport });
     const outsider = await connect(t, server, { transport, channels: [open] });
     await member.join(channel);
-    for (const extra of [{}, { auth: '' }, { auth: `${server.app.key}:${'0'.repeat(64)}` }, server.authorize(member.socketId, channel)]) {
+    for (const extra of [
+      {},
+      { auth: '' },
+      { auth: `${server.app.key}:${'0'.repeat(64)}` },
+      server.authorize(member.socketId, channel),
+    ]) {
       const verdict = await outsider.trySubscribe(channel, extra);
       assert.equal(verdict.event, 'pusher:subscription_error');
       assert.ok([401, 403].includes(dataOf(verdict).status));
@@ -81,7 +89,9 @@ export const scenarios = {
 
   async 'client events from outsiders, on public channels or with other names are refused'(t, server, transport) {
     const [channel, open] = [uniqueName('private'), uniqueName()];
-    const [listener, member, outsider] = await Promise.all(range(3).map(() => connect(t, server, { transport, channels: [open] })));
+    const [listener, member, outsider] = await Promise.all(
+      range(3).map(() => connect(t, server, { transport, channels: [open] })),
+    );
     await Promise.all([listener.join(channel), member.join(channel)]);
     const attempts = [
       [outsider, 'client-x', channel],
@@ -113,13 +123,22 @@ export const scenarios = {
     await server.publish(channel, 'done');
     await second.until('done');
     const heard = second.messages.filter(({ event }) => !/^pusher_internal:|established|client-note/.test(event));
-    assert.deepEqual(heard.map(({ event, data }) => [event, data]), [['state', 'new'], ['done', '']]);
+    assert.deepEqual(
+      heard.map(({ event, data }) => [event, data]),
+      [
+        ['state', 'new'],
+        ['done', ''],
+      ],
+    );
   },
 
   async 'subscribers are told how many they are'(t, server, transport) {
     const channels = [uniqueName()];
     const counted = (client, count) =>
-      client.until((message) => message.event === 'pusher_internal:subscription_count' && dataOf(message).subscription_count === count);
+      client.until(
+        (message) =>
+          message.event === 'pusher_internal:subscription_count' && dataOf(message).subscription_count === count,
+      );
     const first = await connect(t, server, { transport, channels });
     await counted(first, 1);
     const second = await connect(t, server, { transport, channels });

@@ -22,7 +22,9 @@ export const scenarios = {
     assert.deepEqual(await heard.next(), { id: 1 });
     await sdk.trigger(news, 'custom.name', []);
     assert.deepEqual(await heard.next(), []);
-    await sdk.trigger(`private-${model}`, 'Illuminate\\Notifications\\Events\\BroadcastNotificationCreated', { type: 'paid' });
+    await sdk.trigger(`private-${model}`, 'Illuminate\\Notifications\\Events\\BroadcastNotificationCreated', {
+      type: 'paid',
+    });
     assert.deepEqual(await heard.next(), { type: 'paid' });
   },
 

@@ -13,7 +13,11 @@ import * as users from './users.js';
 export const SCENARIO_SETTINGS = { 'client-events': true, 'subscription-counts': true, history: 'kept-*' };
 
 const GROUPS = [
-  { client: 'raw', transports: TRANSPORTS, scenarios: { ...channels.scenarios, ...presence.scenarios, ...users.scenarios } },
+  {
+    client: 'raw',
+    transports: TRANSPORTS,
+    scenarios: { ...channels.scenarios, ...presence.scenarios, ...users.scenarios },
+  },
   { client: 'pusher-js', transports: STOCK_TRANSPORTS, scenarios: pusherJs.scenarios },
   { client: 'laravel-echo', transports: STOCK_TRANSPORTS, scenarios: echo.scenarios },
 ];

@@ -49,7 +49,12 @@ export const scenarios = {
     const [sender, peer] = await Promise.all(range(2).map(() => connect(t, server, { transport })));
     await Promise.all([sender.join(room, { user_id: 1 }), peer.join(room, { user_id: 2 })]);
     await sender.sendText(JSON.stringify({ event: 'client-typing', channel: room, data: 'yes', user_id: '3' }));
-    assert.deepEqual(await peer.until('client-typing'), { event: 'client-typing', channel: room, data: 'yes', user_id: '1' });
+    assert.deepEqual(await peer.until('client-typing'), {
+      event: 'client-typing',
+      channel: room,
+      data: 'yes',
+      user_id: '1',
+    });
   },
 
   async 'member data that was not signed is refused'(t, server, transport) {

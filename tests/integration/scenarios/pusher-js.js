@@ -31,7 +31,10 @@ export const scenarios = {
 
   async 'presence follows members, who exchange client events'(t, server, transport) {
     const name = uniqueName('presence');
-    const users = [{ id: 'u1', user_info: { role: 'host' } }, { id: 'u2', user_info: { role: 'guest' } }];
+    const users = [
+      { id: 'u1', user_info: { role: 'host' } },
+      { id: 'u2', user_info: { role: 'guest' } },
+    ];
     const [host, guest] = await Promise.all(users.map((user) => connectPusher(t, server, { transport, user })));
     const hostRoom = await subscribe(host, name);
     const guestRoom = await subscribe(guest, name);

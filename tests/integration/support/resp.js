@@ -67,7 +67,7 @@ export class RespClient {
 
   #receive(bytes) {
     this.#received = Buffer.concat([this.#received, bytes]);
-    for (let reply; (reply = parseReply(this.#received, 0)); ) {
+    for (let reply; (reply = parseReply(this.#received, 0));) {
       this.#received = this.#received.subarray(reply[1]);
       this.#pending.shift()?.(reply[0]);
     }

@@ -76,7 +76,8 @@ const cursorPath = (client, name) => () =>
 function receiveOrClose(client, text) {
   client.receive(text);
   const { event, data } = client.messages.at(-1) ?? {};
-  if (event === 'pusher:error' && data.code >= 4000 && data.code < 4300) client.end({ code: data.code, reason: data.message });
+  if (event === 'pusher:error' && data.code >= 4000 && data.code < 4300)
+    client.end({ code: data.code, reason: data.message });
 }
 
 function sse(client) {
