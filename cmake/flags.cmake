@@ -22,6 +22,8 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
   check_ipo_supported(RESULT has_lto)
   if(CRIER_LTO AND has_lto)
     set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+    # Or GCC wants make, to work on several partitions at once.
+    add_link_options($<$<C_COMPILER_ID:GNU>:-flto-partition=one>)
   endif()
 endif()
 
