@@ -64,6 +64,23 @@ static void add_examples(struct buffer *text, const struct node *node, const cha
     buffer_add_text(text, " " EXAMPLE_CHANNEL " update '{\"hello\":\"world\"}'\n");
 }
 
+static void add_chat_examples(struct buffer *text, const struct node *node)
+{
+    const struct settings *settings = node->settings;
+    buffer_add_text(text, "\nOpen the chat page, and speak in its lobby from a shell");
+    buffer_add_text(text, settings->irc_listen ? " or from IRC:\n" : ":\n");
+    add_command(text, node, "pub");
+    buffer_add_text(text, " presence-irc-lobby message 'Deploy finished'\n");
+    if (settings->irc_listen && !settings->tls_cert) {
+        char *url = address_url("irc", false, settings->irc_listen, NULL);
+        const char *host = url + strlen("irc://"), *port = strrchr(url, ':');
+        int bracket = *host == '[';
+        buffer_printf(text, "  irssi -c %.*s -p %s    # then: /join #lobby\n",
+                      (int)(port - host) - 2 * bracket, host + bracket, port + 1);
+        free(url);
+    }
+}
+
 /* Frees `url`. */
 static void add_url(struct buffer *text, const char *label, char *url)
 {
@@ -119,6 +136,8 @@ void announce_start(const struct node *node)
                   settings->workers > 1 ? "s" : "");
     add_urls(&text, settings, url);
     add_examples(&text, node, url);
+    if (settings->demo)
+        add_chat_examples(&text, node);
     fputs(buffer_text(&text), stdout);
     fflush(stdout);
     buffer_free(&text);

@@ -69,7 +69,7 @@ static bool read_app(struct settings *settings, size_t index, const struct sourc
     app->has_own_prefix = app->redis_prefix != NULL;
     if (!app->redis_prefix)
         app->redis_prefix = xstrdup("crier:");
-    if (settings->irc_listen && index == 0)
+    if ((settings->irc_listen || settings->demo) && index == 0)
         history_rules_add(&app->history,
                           &(struct history_rule){.glob = "presence-irc-*",
                                                  .max_events = HISTORY_DEFAULT_EVENTS,

@@ -115,7 +115,8 @@ const struct setting settings_table[] = {
      .problem = optional_address_problem, .heading = "IRC"},
     {"irc-name", "NAME", "The server's name, as IRC clients see it.",
      SERVER(TEXT, irc_name), .preset = "irc.crier", .problem = identifier_problem},
-    {"irc-password", "SECRET", "What IRC clients must send with `PASS`.",
+    {"irc-password", "SECRET", "What IRC clients must send with `PASS`, and the demo's guests must "
+     "type.",
      SERVER(TEXT, irc_password), SECRET},
 
     {"max-connections", "COUNT", "Of each worker. 0 is what the file limit allows, less a reserve "
