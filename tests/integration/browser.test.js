@@ -51,42 +51,7 @@ describe('in Chromium', { concurrency: 4 }, () => {
     return tab;
   }
 
-  for (const transport of STOCK_TRANSPORTS) {
-    test(`pusher-js over ${transport}: presence, client events and 900 KB in order`, async (t) => {
-      const room = uniqueName('presence-room');
-      const tab = await pusherPage(t, crier, transport, room);
-      const peer = await connect(t, crier);
-      await peer.join(room, { user_id: 'u2' });
-      assert.equal((await tab.until('pusher:member_added')).data.id, 'u2');
-      await tab.page.evaluate((name) => window.pusher.channel(name).trigger('client-say', { text: 'é' }), room);
-      assert.equal((await peer.until('client-say')).user_id, 'u1');
-
-      const texts = range(60).map((number) => `#${number} é😀${'x'.repeat(15000)}`);
-      for (const text of texts) await crier.publish(room, 'text', text);
-      await crier.publish(room, 'end', 'end');
-      await tab.until('end');
-      assert.ok(tab.all('text').join() === texts.join(), `got ${tab.all('text').map((text) => text.slice(0, 3))}`);
-      assert.equal(tab.all('connected').length, 1);
-      if (transport === 'xhr_streaming') {
-        const streams = tab.requests.filter((url) => url.includes('/xhr_streaming'));
-        assert.ok(streams.length >= 4, 'the stream rolled over every 262,144 characters');
-      }
-    });
-
-    test(`pusher-js over ${transport}: the add-on resumes`, async (t) => {
-      const channel = uniqueName('log');
-      const tab = await pusherPage(t, crier, transport, channel, { resumes: true });
-      await crier.publish(channel, 'n', 1);
-      await tab.until('n');
-      await tab.page.evaluate(() => window.pusher.disconnect());
-      await crier.publish(channel, 'n', 2);
-      await tab.page.evaluate(() => window.pusher.connect());
-      await crier.publish(channel, 'end', 'end');
-      await tab.until('end');
-      assert.deepEqual([tab.all('n'), tab.all('crier:gap')], [[1, 2], []]);
-    });
-  }
-
+  // These two mostly wait on the browser's own timers, so they start first.
   test('pusher-js falls back behind a proxy that refuses upgrades, and contacts no other host', async (t) => {
     const channel = uniqueName('plain');
     const gateway = await startGateway(t, crier, { upgrades: 'refuse' });
@@ -122,4 +87,40 @@ describe('in Chromium', { concurrency: 4 }, () => {
     await tab.until('end');
     assert.deepEqual([tab.all('n'), tab.all('crier:gap')], [['1', '2'], [plain]]);
   });
+
+  for (const transport of STOCK_TRANSPORTS) {
+    test(`pusher-js over ${transport}: presence, client events and 900 KB in order`, async (t) => {
+      const room = uniqueName('presence-room');
+      const tab = await pusherPage(t, crier, transport, room);
+      const peer = await connect(t, crier);
+      await peer.join(room, { user_id: 'u2' });
+      assert.equal((await tab.until('pusher:member_added')).data.id, 'u2');
+      await tab.page.evaluate((name) => window.pusher.channel(name).trigger('client-say', { text: 'é' }), room);
+      assert.equal((await peer.until('client-say')).user_id, 'u1');
+
+      const texts = range(60).map((number) => `#${number} é😀${'x'.repeat(15000)}`);
+      for (const text of texts) await crier.publish(room, 'text', text);
+      await crier.publish(room, 'end', 'end');
+      await tab.until('end');
+      assert.ok(tab.all('text').join() === texts.join(), `got ${tab.all('text').map((text) => text.slice(0, 3))}`);
+      assert.equal(tab.all('connected').length, 1);
+      if (transport === 'xhr_streaming') {
+        const streams = tab.requests.filter((url) => url.includes('/xhr_streaming'));
+        assert.ok(streams.length >= 4, 'the stream rolled over every 262,144 characters');
+      }
+    });
+
+    test(`pusher-js over ${transport}: the add-on resumes`, async (t) => {
+      const channel = uniqueName('log');
+      const tab = await pusherPage(t, crier, transport, channel, { resumes: true });
+      await crier.publish(channel, 'n', 1);
+      await tab.until('n');
+      await tab.page.evaluate(() => window.pusher.disconnect());
+      await crier.publish(channel, 'n', 2);
+      await tab.page.evaluate(() => window.pusher.connect());
+      await crier.publish(channel, 'end', 'end');
+      await tab.until('end');
+      assert.deepEqual([tab.all('n'), tab.all('crier:gap')], [[1, 2], []]);
+    });
+  }
 });
