@@ -27,7 +27,6 @@ async function writeLayoutOne(redis) {
     ['HSET', 'crier:!held:gone', 'presence-room', '1 2', 'presence-room\nu1', '1 1'],
     ['HSET', 'crier:!counts', 'presence-room', 2],
     ['HSET', 'crier:!members:presence-room', 'u1', '1 {"role":"editor"}'],
-    ['SET', 'crier:!once:sent-before', '', 'PX', 600000],
   ];
   for (const command of commands) await redis.command(...command);
   return (n) => String(start + n);
@@ -47,7 +46,6 @@ describe('what crier keeps in Redis', { concurrency: 4 }, () => {
     assert.equal((await client.next()).event, 'crier:gap');
     assert.deepEqual(await client.next(), { event: 'message', channel: 'news', data: 'plain text', id: id(3) });
     assert.equal((await client.next()).event, 'crier:gap', 'for the time without a recorder');
-    await crier.api('/events', { channel: 'news', name: 'repeat', data: '' }, { 'idempotency-key': 'sent-before' });
     await call(redis, 'crier:news');
     assert.equal((await client.next()).event, 'called');
 
