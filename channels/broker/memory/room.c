@@ -2,12 +2,6 @@
 #include "channels/broker/memory/state.h"
 #include "channels/channel_name.h"
 
-/* Each new count goes to every subscriber, so a crowd hears of it less often. */
-enum {
-    CROWD = 100,
-    CROWD_RECOUNT_MS = 1000
-};
-
 struct transition_notice {
     const struct broker_options *options;
     struct broker_transition transition;
@@ -160,9 +154,10 @@ void memory_set_count(struct broker *broker, struct broker_subscription *handle,
     else if (!before)
         room_report(room, BROKER_OCCUPIED, SLICE_NONE);
 
+    /* All the changes of one tick make one announcement. */
     if (options->announce_counts && !timer_running(&room->recount) &&
         !channel_is_presence(table_key(&room->entry)))
-        timer_start(&room->recount, subscribers > CROWD ? CROWD_RECOUNT_MS : 0, on_recount);
+        timer_start(&room->recount, 0, on_recount);
 }
 
 void rooms_settle(struct memory_broker *broker)
