@@ -1,0 +1,54 @@
+// Proves "complete, or told" for what one subscriber saw on one channel.
+//
+// `seen` lists, in order of arrival, events as `{route, n}` and each notice of a loss as TOLD.
+// `ledgers` has for each route the fate of its numbers, which start at 0.
+
+export const TOLD = 'told';
+
+/** The publisher was told that it succeeded. */
+export const ACCEPTED = 'accepted';
+/** The publisher got an error or no answer, so the event may or may not have been published. */
+export const UNCERTAIN = 'uncertain';
+/** Accepted after a retry, with the store losing its data, and so the idempotency key, between. */
+export const REPUBLISHED = 'republished';
+
+function checkRoute(seen, route, ledger, mustBeComplete) {
+  const problems = [];
+  let latest = -1;
+  let told = false;
+  const accountUpTo = (next) => {
+    const missed = [];
+    for (let n = latest + 1; n < next; n++) if (ledger[n] !== UNCERTAIN) missed.push(n);
+    if (missed.length === 0 || (told && !mustBeComplete)) return;
+    problems.push(`${route} ${missed[0]} to ${missed.at(-1)} ${told ? 'lost, though stored' : 'lost silently'}`);
+  };
+
+  for (const item of seen) {
+    if (item === TOLD) told = true;
+    if (item.route !== route) continue;
+    if (!(item.n in ledger)) {
+      problems.push(`${route} ${item.n} was never published`);
+    } else if (item.n > latest) {
+      accountUpTo(item.n);
+      latest = item.n;
+      told = false;
+    } else if (item.n < latest || ledger[item.n] !== REPUBLISHED) {
+      problems.push(`${route} ${item.n} came after ${latest}`);
+    }
+  }
+  accountUpTo(ledger.length);
+  return problems;
+}
+
+/**
+ * Every breach, in words. A notice excuses only the numbers missing at its own place: between the
+ * route's events on either side of it. It excuses none on the routes listed in `complete`, and
+ * with `gapless` it is a breach itself.
+ */
+export function findBreaches(seen, ledgers, { complete = [], gapless = false } = {}) {
+  const problems = Object.entries(ledgers).flatMap(([route, ledger]) =>
+    checkRoute(seen, route, ledger, complete.includes(route)),
+  );
+  if (gapless && seen.includes(TOLD)) problems.push(`a gap at place ${seen.indexOf(TOLD)}`);
+  return problems;
+}

@@ -1,0 +1,165 @@
+// The faults. Each strikes a running trial and resolves once it has been put right.
+// `harm` is the worst that it may do on a history channel, as docs/delivery.md promises.
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { sleep } from '../support/index.js';
+
+/** Every event arrives, and no gap. */
+export const HARMLESS = 0;
+/** Plain PUBLISH may go unrecorded, with a gap. Every event of the other routes arrives. */
+export const UNRECORDED = 1;
+/** Stored events may be lost, with a gap. */
+export const DATA_LOST = 2;
+
+export const LEASE_MS = 1000;
+
+/** A trial's first outage outlasts every lease. A later one may end before any does. */
+function outage({ random, strikes }) {
+  const isLong = strikes.length === 1 || random.chance(0.3);
+  return sleep(isLong ? random.int(LEASE_MS * 1.2, LEASE_MS * 1.8) : random.int(0, LEASE_MS));
+}
+
+async function restartNodes(nodes, end, random) {
+  await Promise.all(nodes.map((node) => node[end]()));
+  await sleep(random.int(0, 300));
+  await Promise.all(nodes.map((node) => node.start()));
+}
+
+async function restartRedis(redis, random) {
+  await redis.stop();
+  await sleep(random.int(0, 300));
+  await redis.start();
+}
+
+export const clientDrops = {
+  name: 'clients drop',
+  harm: HARMLESS,
+  async strike({ subscribers, random }) {
+    for (let drops = 0; drops < 15; drops++) {
+      random.pick(subscribers).drop(random.pick([undefined, 'fin', 'rst']), random.int(0, 200));
+      await sleep(random.int(0, 50));
+    }
+  },
+};
+
+export const rollingRestart = {
+  name: 'each node stops in order and starts again, in turn',
+  harm: HARMLESS,
+  async strike({ site, random }) {
+    for (const node of site.nodes) await restartNodes([node], 'stop', random);
+  },
+};
+
+export const nodeKill = {
+  name: 'a node is killed',
+  harm: UNRECORDED,
+  strike: ({ site, random }) => restartNodes([random.pick(site.nodes)], 'kill', random),
+};
+
+export const partition = {
+  name: 'a node is partitioned from Redis',
+  harm: UNRECORDED,
+  async strike(trial) {
+    const { site, random } = trial;
+    const link = random.pick(site.links);
+    link.partition();
+    await outage(trial);
+    if (random.chance(0.5)) link.cut();
+    link.heal();
+  },
+};
+
+export const failover = {
+  name: 'Sentinel fails over',
+  harm: DATA_LOST,
+  strike: ({ site }) => site.loseData(async () => (site.redis = await site.sentinel.failOver())),
+};
+
+export const REDIS_FAULTS = [
+  clientDrops,
+  rollingRestart,
+  nodeKill,
+  partition,
+  {
+    name: 'a node freezes',
+    harm: UNRECORDED,
+    async strike(trial) {
+      const { site, random } = trial;
+      const { child } = random.pick(site.nodes);
+      child.signalAll('SIGSTOP');
+      await outage(trial);
+      child.signalAll('SIGCONT');
+    },
+  },
+  {
+    name: 'every node is down',
+    harm: UNRECORDED,
+    strike: ({ site, random }) => restartNodes(site.nodes, random.pick(['stop', 'kill']), random),
+  },
+  {
+    name: 'every link to Redis is reset',
+    harm: UNRECORDED,
+    strike: async ({ site }) => site.links.forEach((link) => link.cut()),
+  },
+  {
+    name: 'Redis freezes',
+    harm: UNRECORDED,
+    async strike(trial) {
+      const { site } = trial;
+      site.redis.freeze();
+      await outage(trial);
+      site.redis.thaw();
+    },
+  },
+  {
+    name: 'Redis is full',
+    harm: UNRECORDED,
+    async strike(trial) {
+      const { site } = trial;
+      await site.redis.command('CONFIG', 'SET', 'maxmemory', 1);
+      await outage(trial);
+      await site.redis.command('CONFIG', 'SET', 'maxmemory', 0);
+    },
+  },
+  {
+    name: 'Redis restarts with its data',
+    harm: UNRECORDED,
+    async strike({ site, random }) {
+      await site.redis.command('SHUTDOWN', 'SAVE').catch(() => {});
+      await site.redis.child.exit();
+      await restartRedis(site.redis, random);
+    },
+  },
+  {
+    name: 'Redis restarts empty',
+    harm: DATA_LOST,
+    strike: ({ site, random }) =>
+      site.loseData(() => {
+        rmSync(join(site.redis.folder, 'dump.rdb'), { force: true });
+        return restartRedis(site.redis, random);
+      }),
+  },
+  {
+    name: 'Redis is flushed',
+    harm: DATA_LOST,
+    strike: ({ site }) => site.loseData(() => site.redis.command('FLUSHALL')),
+  },
+  {
+    name: 'Redis rolls back to a snapshot',
+    harm: DATA_LOST,
+    async strike({ site, random }) {
+      await site.redis.command('SAVE');
+      await sleep(random.int(50, 400));
+      await site.loseData(() => restartRedis(site.redis, random));
+    },
+  },
+];
+
+export const EMBEDDED_FAULTS = [
+  clientDrops,
+  {
+    name: 'crier restarts',
+    harm: DATA_LOST,
+    strike: ({ site, random }) => site.loseData(() => restartNodes(site.nodes, random.pick(['stop', 'kill']), random)),
+  },
+];

@@ -1,0 +1,57 @@
+// A deployment to run faults against: crier nodes, their Redis, and the way in for clients.
+import { defer, freePort, range, startCrier, startProxy, startRedis } from '../support/index.js';
+import { startNginx } from './nginx.js';
+import { startSentinel } from './sentinel.js';
+
+class Site {
+  nodes = [];
+  /** The master, as backends reach it. Unset with the embedded broker. */
+  redis;
+  /** For each node, the proxy between it and Redis. Empty with Sentinel. */
+  links = [];
+  sentinel;
+  nginx;
+  /** How many losses of stored data have begun, and ended. */
+  lossesBegun = 0;
+  lossesEnded = 0;
+  closed = false;
+  #turn = 0;
+
+  /** Where the next connection or request goes. */
+  entry() {
+    return this.nginx ?? this.nodes[this.#turn++ % this.nodes.length];
+  }
+
+  async loseData(action) {
+    this.lossesBegun++;
+    await action();
+    this.lossesEnded++;
+  }
+}
+
+export const EMBEDDED = { broker: 'memory', nodes: 1, workers: 1 };
+export const PAIR = { broker: 'redis', nodes: 2, workers: 1 };
+export const CLUSTER = { broker: 'redis', nodes: 3, workers: 2, nginx: true };
+export const SENTINEL_CLUSTER = { ...CLUSTER, broker: 'sentinel' };
+
+/** `shape` is like those above; `settings` and `options` are startCrier's, for every node. */
+export async function startSite(owner, shape, settings = {}, options = {}) {
+  const site = new Site();
+  if (shape.broker === 'sentinel') {
+    site.sentinel = await startSentinel(owner);
+    site.redis = site.sentinel.master;
+  } else if (shape.broker === 'redis') {
+    site.redis = await startRedis(owner);
+    site.links = await Promise.all(range(shape.nodes).map(() => startProxy(owner, site.redis.port)));
+  }
+  const startNode = async (index) => {
+    const link = site.links[index];
+    const redis = link ? `redis://127.0.0.1:${link.port}` : site.sentinel?.url;
+    const listen = `127.0.0.1:${await freePort()}`;
+    return startCrier(owner, { listen, redis, workers: shape.workers, ...settings }, options);
+  };
+  site.nodes = await Promise.all(range(shape.nodes).map(startNode));
+  if (shape.nginx) site.nginx = await startNginx(owner, site.nodes);
+  defer(owner, () => (site.closed = true));
+  return site;
+}

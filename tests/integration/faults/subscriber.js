@@ -1,0 +1,78 @@
+// A subscriber that reconnects and resumes as the manual says, and notes what it sees.
+import { SUBSCRIBED, dataOf, defer, openClient, sleep } from '../support/index.js';
+import { TOLD } from './checker.js';
+import { EVENT } from './publisher.js';
+
+export const GAP = 'crier:gap';
+export const CURSOR_TRANSPORTS = ['sse', 'poll'];
+
+const RECONNECT_MS = 40;
+
+export class Subscriber {
+  /** By channel, as the checker takes it; a channel appears once it is first subscribed. */
+  seen = {};
+  /** Every message and closure, to explain a failure. */
+  trace = [];
+  #ids = {};
+  #client;
+  #awayMs = 0;
+  #running = true;
+
+  constructor(owner, site, transport, channels) {
+    Object.assign(this, { transport, channels, usesCursor: CURSOR_TRANSPORTS.includes(transport) });
+    this.#run(owner, site);
+    defer(owner, () => {
+      this.#running = false;
+      this.drop();
+    });
+  }
+
+  get isSubscribed() {
+    return this.channels.every((channel) => channel in this.seen);
+  }
+
+  /** `how` is as for a client's close(). */
+  drop(how, awayMs = 0) {
+    this.#awayMs = awayMs;
+    this.#client.close(how);
+  }
+
+  async #run(owner, site) {
+    while (this.#running) {
+      const inUrl = this.usesCursor ? { channels: this.channels, cursor: this.#client?.cursor } : {};
+      const client = openClient(owner, site.entry(), { transport: this.transport, ...inUrl });
+      client.onMessage = (message) => this.#receive(client, message);
+      this.#client = client;
+      this.#awayMs = RECONNECT_MS;
+      while (!client.closure) await client.closed().catch(() => {});
+      this.trace.push({ time: Date.now(), ...client.closure });
+      // With nothing to resume from, the closed connection is the notice.
+      for (const [channel, seen] of Object.entries(this.seen)) {
+        if (!this.usesCursor && !this.#ids[channel]) seen.push(TOLD);
+      }
+      await sleep(this.#awayMs);
+    }
+  }
+
+  async #subscribe(client) {
+    for (const channel of this.channels) {
+      const response = await client.send('pusher:subscribe', { channel, since: this.#ids[channel] });
+      if (response?.status >= 300) client.close();
+    }
+  }
+
+  #receive(client, message) {
+    const { event, channel, id } = message;
+    this.trace.push({ time: Date.now(), ...message });
+    if (id) this.#ids[channel] = id;
+    if (event === EVENT) (this.seen[channel] ??= []).push(dataOf(message));
+    else if (event === GAP) (this.seen[channel] ??= []).push(TOLD);
+    else if (event === SUBSCRIBED) this.seen[channel] ??= [];
+    else if (event === 'pusher:subscription_error') client.close();
+    else if (event === 'pusher:connection_established' && !this.usesCursor) {
+      // pusher-js takes a second opening as the end of its connection.
+      if (client.all(event).length > 1) client.close();
+      else this.#subscribe(client).catch(() => client.close());
+    }
+  }
+}
