@@ -2,19 +2,18 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { copyFileSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { describe, test } from 'node:test';
 import tls from 'node:tls';
 import {
   becomesIdle,
   connect,
-  defer,
   httpHead,
   Inbox,
   makeCertificate,
   range,
   rawSocket,
+  serveHttp,
   startCrier,
   startCrierOn,
   TRANSPORTS,
@@ -113,13 +112,11 @@ describe('deployment', { concurrency: 3 }, () => {
 
   test('X-Forwarded-For counts only as far as trusted proxies wrote it', async (t) => {
     const addresses = new Inbox();
-    const hook = createServer(async (request, response) => {
+    const hook = await serveHttp(t, async (request, response) => {
       addresses.push((await json(request)).ip);
       response.end('{"allow":true}');
     });
-    await once(hook.listen(0, '127.0.0.1'), 'listening');
-    defer(t, () => hook.close().closeAllConnections());
-    const settings = { hook: `connect=http://127.0.0.1:${hook.address().port}/` };
+    const settings = { hook: `connect=${hook.url}/` };
     const wary = await startCrier(t, settings);
     const trusting = await startCrier(t, { ...settings, 'trusted-proxies': ['127.0.0.1', '192.0.2.0/24'] });
 

@@ -1,7 +1,6 @@
 // How connections are kept alive and how they end: heartbeats, departures and the drain.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { createServer, request } from 'node:http';
+import { request } from 'node:http';
 import { describe, test } from 'node:test';
 import {
   becomesEmpty,
@@ -13,6 +12,7 @@ import {
   openFiles,
   range,
   rawSocket,
+  serveHttp,
   sleep,
   startCrier,
   startCrierOn,
@@ -149,7 +149,7 @@ describe('lifecycle', { concurrency: 6 }, () => {
 
   test('behind a proxy that refuses upgrades, pusher-js falls back to HTTP on the same host', async (t) => {
     const crier = await startCrier(t);
-    const proxy = createServer((incoming, outgoing) => {
+    const proxy = await serveHttp(t, (incoming, outgoing) => {
       const upstream = request(crier.url + incoming.url, {
         method: incoming.method,
         headers: incoming.headers,
@@ -165,10 +165,8 @@ describe('lifecycle', { concurrency: 6 }, () => {
       refusals++;
       socket.on('error', () => {}).end('HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n');
     });
-    await once(proxy.listen(0, '127.0.0.1'), 'listening');
-    defer(t, () => proxy.close().closeAllConnections());
 
-    const pusher = await connectPusher(t, crier.with({ url: `http://127.0.0.1:${proxy.address().port}` }), {
+    const pusher = await connectPusher(t, crier.with({ url: proxy.url }), {
       transport: STOCK_TRANSPORTS,
     });
     assert.ok(refusals > 0);

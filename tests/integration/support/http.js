@@ -1,7 +1,9 @@
 // Plain HTTP calls. A "server" is anything with a `url` and, for TLS, a `ca`.
+import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
 import { buffer } from 'node:stream/consumers';
+import { defer } from './cleanup.js';
 import { within } from './wait.js';
 
 /** Sends a request. `response` resolves once the head of the answer is in. */
@@ -32,4 +34,15 @@ export function request(server, path, options) {
     outgoing.destroy();
     throw error;
   });
+}
+
+/** A node:http server on loopback, with its `url`. */
+export async function serveHttp(owner, handler) {
+  const server = http.createServer(handler);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  defer(owner, () => {
+    server.close();
+    server.closeAllConnections();
+  });
+  return Object.assign(server, { url: `http://127.0.0.1:${server.address().port}` });
 }
