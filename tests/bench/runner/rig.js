@@ -76,7 +76,7 @@ class Rig {
       skippedSocket: skipsSenders ? this.#socketIds[index] : undefined,
     });
     this.#publisher ??= await this.server.publisher(this.generator, range(channels * streamsEach, stream));
-    const leastInFlight = 4 * channels;
+    const leastInFlight = Math.max(4 * channels, 32);
     return this.timed(() => this.generator.publish({ ...this.#publisher, rate, seconds, leastInFlight }));
   }
 
