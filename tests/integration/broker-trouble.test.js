@@ -12,6 +12,7 @@ import {
   startCrierOn,
   startProxy,
   startRedis,
+  startRequest,
   SUBSCRIBED,
   TRANSPORTS,
   waitFor,
@@ -26,7 +27,7 @@ async function startBehindProxy(t, settings) {
   return { redis, proxy, crier };
 }
 
-describe('trouble with Redis', { concurrency: 5 }, () => {
+describe('trouble with Redis', { concurrency: 7 }, () => {
   test('after each of three outages the same clients get a gap, then each event once', async (t) => {
     const crier = await startCrierOn(t, 'redis');
     const clients = await Promise.all(
@@ -116,6 +117,41 @@ describe('trouble with Redis', { concurrency: 5 }, () => {
     };
     proxy.replyDelay = 100;
     await Promise.all(TRANSPORTS.map(converse));
+  });
+
+  test('a publish is answered only once Redis has it, and callers may leave meanwhile', async (t) => {
+    const { proxy, crier } = await startBehindProxy(t, { history: 'kept' });
+    const event = { channel: 'kept', name: 'e', data: '', info: 'subscription_count' };
+    proxy.partition();
+    let isAnswered = false;
+    const published = crier.api('/events', event).finally(() => (isAnswered = true));
+
+    const paths = [
+      'channels',
+      'channels/cache-a?info=cache',
+      'channels/kept/history',
+      'channels/presence-a/users',
+      'users?ids=a',
+    ];
+    const calls = [['events', event], ['users/a/terminate_connections', {}], ...paths.map((path) => [path])];
+    const headers = { authorization: `Bearer ${crier.app.secret}` };
+    const abandoned = calls.map(([path, body]) => startRequest(crier, `/apps/crier/${path}`, { body, headers }));
+    await sleep(300);
+    await Promise.all(abandoned.map(({ outgoing, response }) => outgoing.destroy() && assert.rejects(response)));
+    await crier.request('/healthz');
+    assert.equal(isAnswered, false);
+
+    proxy.heal();
+    assert.equal((await published).status, 200);
+  });
+
+  test('a stop while Redis is silent still answers a waiting publish, and exits cleanly', async (t) => {
+    const { proxy, crier } = await startBehindProxy(t);
+    proxy.partition();
+    const published = crier.api('/events', { channel: 'news', name: 'e', data: '' });
+    await sleep(300);
+    const [response] = await Promise.all([published, crier.stop()]);
+    assert.equal(response.status, 503);
   });
 
   test('200 clients who reset while Redis takes 500 ms leave nothing behind', async (t) => {

@@ -104,12 +104,12 @@ describe('HTTP framing', () => {
     assert.deepEqual(await heard(), ['expected']);
   });
 
-  test('a chunked body is accepted, or gets a 411 that says why', async (t) => {
+  test('a chunked body gets a 411 that says why', async (t) => {
     const { channel, heard, socket } = await listen(t);
     const body = eventBody(channel, 'chunked');
     socket.write(`${publishHead('Transfer-Encoding: chunked')}${body.length.toString(16)}\r\n${body}\r\n0\r\n\r\n`);
-    await socket.until(/ 200 | 411 .*"error":".*Content-Length/s);
-    assert.deepEqual(await heard(), socket.statuses[0] === 200 ? ['chunked'] : []);
+    await socket.until(/ 411 .*"error":".*Content-Length/s);
+    assert.deepEqual(await heard(), []);
   });
 
   test('an impossible or huge Content-Length is refused before any body', async (t) => {
@@ -138,8 +138,8 @@ describe('HTTP framing', () => {
     const body = eventBody(channel, 'h2c');
     const offer = ['Connection: Upgrade, HTTP2-Settings', 'Upgrade: h2c', 'HTTP2-Settings: AAEAAEAAAAIAAAAB'];
     await socket.write(publishHead(...offer, `Content-Length: ${body.length}`) + body).until(/\r\n\r\n\{/);
-    assert.notEqual(socket.statuses[0], 101);
-    assert.deepEqual(await heard(), socket.statuses[0] === 200 ? ['h2c'] : []);
+    assert.deepEqual(socket.statuses, [200]);
+    assert.deepEqual(await heard(), ['h2c']);
   });
 
   test('other methods, protocols and noise harm nothing', async (t) => {
