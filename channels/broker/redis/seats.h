@@ -16,7 +16,7 @@ struct redis_seats {
 
 struct broker_seat *redis_join(struct broker *broker, struct broker_subscription *subscription,
                                const struct broker_member *member, void *seat_owner);
-void redis_leave(struct broker *broker, struct broker_seat *seat);
+void redis_leave(struct broker *broker, struct broker_seat *handle);
 
 /* Adds a change for every user, at the start of a round. */
 void redis_seats_restore(struct redis_app *app);

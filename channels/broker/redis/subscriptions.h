@@ -47,7 +47,7 @@ struct redis_subscription *redis_subscription_find(struct redis_app *app, struct
 
 struct broker_subscription *redis_subscribe(struct broker *broker, struct slice channel,
                                             const struct broker_listener *listener, void *owner);
-void redis_unsubscribe(struct broker *broker, struct broker_subscription *subscription);
+void redis_unsubscribe(struct broker *broker, struct broker_subscription *handle);
 void redis_set_count(struct broker *broker, struct broker_subscription *subscription,
                      uint64_t subscribers);
 

@@ -3,13 +3,18 @@
 
 local LAYOUT = 1
 local MAGIC = '\255\254cr'
+local HASH_SIGN = 35
 local USER_CHANNEL = '#server-to-user-'
 
 local app
 
--- Lua's own conversion keeps only 14 digits.
+-- Lua's own conversion is slow and keeps only 14 digits, and %d may hold only 32 bits.
 local function decimal(number)
-  return string.format('%.0f', number)
+  if number < 1e9 then
+    return ('%d'):format(number)
+  end
+  local low = number % 1e9
+  return ('%d%09d'):format((number - low) / 1e9, low)
 end
 
 -- Strings and whole numbers, in the form that envelope.h reads.
@@ -17,7 +22,7 @@ local function fields(values)
   local parts = {}
   for i = 1, #values do
     local text = type(values[i]) == 'number' and decimal(values[i]) or values[i]
-    parts[i] = #text .. ':' .. text
+    parts[i] = ('%d:'):format(#text) .. text
   end
   return table.concat(parts)
 end
@@ -80,8 +85,10 @@ local function glob_matches(glob, text)
   if not star then
     return glob == text
   end
-  if not starts(text, glob:sub(1, star - 1)) then
+  if text:sub(1, star - 1) ~= glob:sub(1, star - 1) then
     return false
+  elseif star == #glob then
+    return true
   end
   local at = star
   while true do
@@ -100,7 +107,7 @@ local function glob_matches(glob, text)
 end
 
 local function is_internal(channel)
-  return starts(channel, '#') and not starts(channel, USER_CHANNEL)
+  return channel:byte() == HASH_SIGN and not starts(channel, USER_CHANNEL)
 end
 
 local function rule_for(channel)
@@ -115,5 +122,5 @@ end
 
 -- Where workers listen for a channel. They hear only the numbered copies of a history channel.
 local function live_name(channel, rule)
-  return (rule or is_internal(channel)) and own('live:' .. channel) or app.prefix .. channel
+  return (rule or is_internal(channel)) and app.prefix .. '!live:' .. channel or app.prefix .. channel
 end

@@ -1,27 +1,31 @@
 -- A channel's history: a stream of entries, and a head that outlives them.
 
 local HEAD_EXTRA_MS = 24 * 3600 * 1000
+local TIDY_PERIOD = 1000000
 local MAX_UNUSED_HEADS = 250000
 -- Breaks are stored beyond the rule's count, so that they push no event out.
 local MAX_EXTRA_BREAKS = 1000
 
 local function head_key(channel)
-  return own('head:' .. channel)
+  return app.prefix .. '!head:' .. channel
+end
+
+local function stream_key(channel)
+  return app.prefix .. '!events:' .. channel
 end
 
 -- `total` counts the payload bytes ever stored, and an entry's `offset` is the total before it.
 -- `floor` is at most the oldest entry's offset.
-local function read_head(channel)
-  local record = redis.call('GET', head_key(channel))
+local function read_head(key)
+  local record = redis.call('GET', key)
   if record then
     local position, generation, total, floor = record:match('^(%d+) (%d+) (%d+) (%d+)$')
     return { position = position, generation = generation, total = total, floor = floor }
   end
 end
 
-local function write_head(channel, head, ...)
-  redis.call('SET', head_key(channel),
-    head.position .. ' ' .. head.generation .. ' ' .. head.total .. ' ' .. head.floor, ...)
+local function write_head(key, head, ...)
+  redis.call('SET', key, head.position .. ' ' .. head.generation .. ' ' .. head.total .. ' ' .. head.floor, ...)
 end
 
 local function decode_entry(entry)
@@ -42,30 +46,48 @@ local function bounded(origin, payload)
   return origin, payload
 end
 
+local function announce(live, origin, position, previous, payload)
+  local header = ('%s%d:%s%d:%s%d:%s%d:'):format(
+    MAGIC, #origin, origin, #position, position, #previous, previous, #payload)
+  redis.call('PUBLISH', live, header .. payload)
+end
+
 -- Numbers, stores and publishes one entry, and returns its position.
 local function append(history, origin, payload)
   local head, rule = history.head, history.rule
-  local previous = head.position
-  head.position = decimal(math.max(now(), previous + 1))
-  redis.call('XADD', history.stream, 'MAXLEN',
-    origin == 'break' and decimal(rule.events + MAX_EXTRA_BREAKS) or history.max_events,
-    head.position .. '-0', 'previous', previous, 'origin', origin, 'offset', head.total, 'payload', payload)
-  head.total = decimal(head.total + #payload)
+  local previous, previous_time = head.position, tonumber(head.position)
+  local time = math.max(now(), previous_time + 1)
+  local position = decimal(time)
+  local id, kept = position .. '-0', origin == 'break' and decimal(rule.events + MAX_EXTRA_BREAKS) or rule.events_text
+
+  -- A busy stream's age needs attention only when the stream is new and once each period.
+  if time - time % TIDY_PERIOD > previous_time or history.needs_tidying
+    or not redis.call('XADD', history.stream, 'NOMKSTREAM', 'MAXLEN', kept, id,
+      'previous', previous, 'origin', origin, 'offset', head.total, 'payload', payload) then
+    history.needs_tidying = true
+    redis.call('XADD', history.stream, 'MAXLEN', kept, id,
+      'previous', previous, 'origin', origin, 'offset', head.total, 'payload', payload)
+  end
+  head.position, head.total = position, decimal(head.total + #payload)
   history.last_origin = origin
-  notify(history.live, { origin, head.position, previous, payload })
-  return head.position
+  announce(history.live, origin, position, previous, payload)
+  return position
 end
 
 -- Makes the head if there is none. If it is from another generation, events may have gone
 -- unrecorded, and a break says so. close_history() must follow.
 local function open_history(channel, rule)
+  if not rule.events_text then
+    rule.events_text, rule.head_ms_text = decimal(rule.events), decimal(rule.age_ms + HEAD_EXTRA_MS)
+  end
+  local key = head_key(channel)
   local history = {
     channel = channel,
     rule = rule,
-    max_events = decimal(rule.events),
-    stream = own('events:' .. channel),
+    key = key,
+    stream = stream_key(channel),
     live = live_name(channel, rule),
-    head = read_head(channel),
+    head = read_head(key),
   }
   if not history.head then
     redis.call('DEL', history.stream)
@@ -102,12 +124,12 @@ local function limit_unused_heads(channel)
   local queue = own('unused')
   if redis.call('RPUSH', queue, channel) > MAX_UNUSED_HEADS then
     for _, oldest in ipairs(redis.call('LPOP', queue, '2')) do
-      local head = read_head(oldest)
+      local head = read_head(head_key(oldest))
       if head and head.total == '0' then
         if oldest == channel or listeners(live_name(oldest, true)) > 0 then
           redis.call('RPUSH', queue, oldest)
         else
-          redis.call('DEL', head_key(oldest), own('events:' .. oldest))
+          redis.call('DEL', head_key(oldest), stream_key(oldest))
         end
       end
     end
@@ -116,14 +138,14 @@ local function limit_unused_heads(channel)
 end
 
 local function close_history(history)
-  if history.last_origin then
+  if history.needs_tidying then
     trim_by_age(history)
-    if history.last_origin ~= 'break' then
-      trim_by_bytes(history)
-    end
-    redis.call('PEXPIRE', history.stream, decimal(history.rule.age_ms))
+    redis.call('PEXPIRE', history.stream, decimal(history.rule.age_ms + TIDY_PERIOD / 1000))
   end
-  write_head(history.channel, history.head, 'PX', decimal(history.rule.age_ms + HEAD_EXTRA_MS))
+  if history.last_origin and history.last_origin ~= 'break' then
+    trim_by_bytes(history)
+  end
+  write_head(history.key, history.head, 'PX', history.rule.head_ms_text)
   if history.is_new and not history.last_origin then
     limit_unused_heads(history.channel)
   end
@@ -142,6 +164,6 @@ local function relay(channel, rule, origin, payload)
   if origin == 'backend' and not rule and not starts(payload, MAGIC) then
     redis.call('PUBLISH', live_name(channel), payload)
   else
-    notify(live_name(channel, rule), { origin, '0', '0', payload })
+    announce(live_name(channel, rule), origin, '0', '0', payload)
   end
 end

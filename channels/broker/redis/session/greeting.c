@@ -25,7 +25,9 @@ static struct slice hello_field(const redisReply *hello, const char *name)
 static bool accept_hello(struct redis_session *session, struct redis_link *link,
                          const redisReply *hello)
 {
-    if (hello && slice_starts(redis_reply_text(hello), SLICE("NOAUTH")))
+    if (!hello)
+        return false;
+    if (slice_starts(redis_reply_text(hello), SLICE("NOAUTH")))
         redis_link_fail(link, "it needs a password (NOAUTH); give it as redis://:PASSWORD@HOST");
     if (!redis_link_accept(link, hello))
         return false;

@@ -21,10 +21,10 @@ local function report_loss()
     if not told[channel] then
       told[channel] = true
       relay(channel, true, 'break', '')
-      local head = writable and read_head(channel)
+      local head = writable and read_head(head_key(channel))
       if head then
         head.generation = '0'
-        write_head(channel, head, 'KEEPTTL')
+        write_head(head_key(channel), head, 'KEEPTTL')
       end
     end
   end
