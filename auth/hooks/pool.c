@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -11,7 +12,9 @@
 
 enum {
     CLOSE_PATIENCE_US = 500 * 1000,
-    HIRING_RETRY_US = 100 * 1000
+    HIRING_RETRY_US = 100 * 1000,
+    /* A hook still gets a tenth of a core that the loop would fill. */
+    EXTRA_NICENESS = 10
 };
 
 struct pool {
@@ -86,13 +89,19 @@ static bool needs_thread(const struct pool *pool)
     return pool->thread_count < pool->jobs && pool->thread_count < pool->max_threads;
 }
 
+/* On Linux both settings are the calling thread's alone, and pass to the threads and processes that
+ * it starts. Without them a burst of hooks crowds the loop off its core. */
+static void give_way_to_loop(void)
+{
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + EXTRA_NICENESS);
+}
+
 /* Starting hundreds of threads takes many milliseconds, so the loop starts only this one. */
 static void *hire(void *argument)
 {
     struct pool *pool = argument;
-    /* Inherited by the threads and their children: they get their share of the processor, but do
-     * not push the loop off it whenever they wake. */
-    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+    give_way_to_loop();
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
         if (!needs_thread(pool)) {

@@ -3,10 +3,11 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "tests/unit/support/unit.h"
 
-static atomic_int started, released, running, most_running, signals_open;
+static atomic_int started, released, running, most_running, signals_open, niceness;
 static int finished;
 static sem_t gate;
 static pthread_t loop_thread;
@@ -25,6 +26,7 @@ static void run(struct pool_job *job, const atomic_bool *closing)
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
     signals_open += !sigismember(&blocked, SIGTERM);
+    niceness = getpriority(PRIO_PROCESS, 0);
     int now = ++running;
     for (int most = most_running; now > most;)
         if (atomic_compare_exchange_weak(&most_running, &most, now))
@@ -87,6 +89,7 @@ TEST(runs_as_many_jobs_at_once_as_it_has_threads)
     RUN_UNTIL(finished == 250);
     assert_int_equal(most_running, 200);
     assert_int_equal(signals_open, 0);
+    assert_true(niceness > getpriority(PRIO_PROCESS, 0) || niceness == PRIO_MAX - 1);
     pool_free(pool);
     assert_int_equal(released, 250);
 }
