@@ -25,6 +25,8 @@ target_link_libraries(crier_core PUBLIC PkgConfig::LIBS Threads::Threads ${CMAKE
 
 add_executable(crier server/main.c)
 target_link_libraries(crier PRIVATE crier_core)
+# See server/net/poll_filter.c.
+target_link_options(crier PRIVATE LINKER:--export-dynamic-symbol=uv_poll_start)
 
 include(cmake/install.cmake)
 

@@ -2,6 +2,10 @@
 
 #include "base/crypto.h"
 
+/* uthash lets a chain reach ten entries before it grows, and each is a cache miss. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 7U
+
 static uint64_t rotate(uint64_t value, unsigned bits)
 {
     return value << bits | value >> (64 - bits);

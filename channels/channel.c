@@ -61,25 +61,19 @@ void channel_publish_notice(struct channel *channel, const char *name, struct sl
     add_notice(channel, fanout_open_batch(channel), name, data, 0);
 }
 
-static void send_and_release(struct subscription *subscription, struct batch *batch)
-{
-    subscriber_push(subscription->subscriber, batch, 0, 1);
-    batch_unref(batch);
-}
-
 void subscription_send(struct subscription *subscription, const char *name, struct slice data,
                        uint64_t position)
 {
     struct batch *batch = batch_new();
     add_notice(subscription->channel, batch, name, data, position);
-    send_and_release(subscription, batch);
+    subscriber_answer(subscription->subscriber, batch);
 }
 
 void subscription_send_gap(struct subscription *subscription, enum gap gap, uint64_t position)
 {
     struct batch *batch = batch_new();
     add_gap(subscription->channel, batch, gap, position);
-    send_and_release(subscription, batch);
+    subscriber_answer(subscription->subscriber, batch);
 }
 
 void subscription_count(const struct subscription *subscription, int change)

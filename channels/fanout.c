@@ -91,23 +91,21 @@ struct batch *fanout_open_batch(struct channel *channel)
 
 /* A channel is sealed only when its turn comes, so that it carries all that arrived meanwhile.
  * Where receivers have several channels, sealing them all lets one write serve them all. */
-static bool seal_next(void)
+static void seal_next(void)
 {
-    if (list_empty(&dirty))
-        return false;
     if (seal(container_of(dirty.next, struct channel, dirty)))
         while (!list_empty(&dirty))
             seal(container_of(dirty.next, struct channel, dirty));
-    return true;
 }
 
 /* False if there was nothing to do. */
 static bool flush_one(void)
 {
-    struct subscriber *subscriber;
-    while (!(subscriber = subscribers_next_ready()))
-        if (!seal_next())
-            return false;
+    while (!subscribers_are_waiting() && !list_empty(&dirty))
+        seal_next();
+    struct subscriber *subscriber = subscribers_next_ready();
+    if (!subscriber)
+        return false;
     if (subscriber_take_turn(subscriber) && subscriber->replay_count)
         replay_continue(subscriber);
     return true;

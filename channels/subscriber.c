@@ -1,6 +1,7 @@
 #include "channels/subscriber.h"
 
 static struct list ready = LIST_INITIALIZER(ready);
+static struct list urgent = LIST_INITIALIZER(urgent);
 static struct list blocked = LIST_INITIALIZER(blocked);
 static struct backlog_caps caps;
 static void (*wake)(void);
@@ -71,18 +72,35 @@ void subscriber_push(struct subscriber *subscriber, struct batch *batch, uint32_
         make_ready(subscriber);
 }
 
+void subscriber_answer(struct subscriber *subscriber, struct batch *batch)
+{
+    subscriber_push(subscriber, batch, 0, batch->count);
+    batch_unref(batch);
+    if (!subscriber->is_blocked && list_linked(&subscriber->turn)) {
+        list_remove(&subscriber->turn);
+        list_append(&urgent, &subscriber->turn);
+    }
+}
+
 void subscriber_send(struct subscriber *subscriber, struct slice message)
 {
     struct batch *batch = batch_new();
     buffer_add(&batch->text, message);
     batch_commit(batch, SLICE_NONE, (struct batch_entry){0});
-    subscriber_push(subscriber, batch, 0, 1);
-    batch_unref(batch);
+    subscriber_answer(subscriber, batch);
 }
 
+bool subscribers_are_waiting(void)
+{
+    return !list_empty(&ready);
+}
+
+/* Turn about, so that a flood of either kind cannot starve the other. */
 struct subscriber *subscribers_next_ready(void)
 {
-    struct list *link = list_pop(&ready);
+    static bool is_urgent_turn;
+    is_urgent_turn = list_empty(&ready) || (!list_empty(&urgent) && !is_urgent_turn);
+    struct list *link = list_pop(is_urgent_turn ? &urgent : &ready);
     return link ? container_of(link, struct subscriber, turn) : NULL;
 }
 

@@ -43,8 +43,10 @@ void subscriber_init(struct subscriber *subscriber, const struct subscriber_ops 
 /* Drops the backlog. */
 void subscriber_release(struct subscriber *subscriber);
 
-/* Queues a copy of one message for this subscriber alone. */
+/* Each queues something for this subscriber alone, which does not wait its turn behind a crowd:
+ * a copy of one message, or a batch whose reference it takes over. */
 void subscriber_send(struct subscriber *subscriber, struct slice message);
+void subscriber_answer(struct subscriber *subscriber, struct batch *batch);
 
 /* Queues part of a batch, taking a reference of its own. */
 void subscriber_push(struct subscriber *subscriber, struct batch *batch, uint32_t first,
@@ -64,7 +66,10 @@ struct backlog_caps {
 /* The rest is for channels/fanout.c. `wake` is called when a first subscriber becomes ready. */
 void subscribers_configure(struct backlog_caps caps, void (*wake)(void));
 
-/* Takes the subscriber that has waited longest for its turn, or NULL. */
+/* Whether any subscriber waits its turn, other than for an answer. */
+bool subscribers_are_waiting(void);
+
+/* Takes the subscriber whose turn it is, or NULL. */
 struct subscriber *subscribers_next_ready(void);
 
 /* Flushes it once and puts it where it now belongs. False if it was evicted, and may be gone. */

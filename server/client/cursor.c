@@ -19,10 +19,12 @@ static const char *find_digit(char c)
 
 bool is_url_safe(struct slice text)
 {
-    for (size_t i = 0; i < text.len; i++)
-        if (!find_digit(text.data[i]))
-            return false;
-    return true;
+    bool is_safe = true;
+    for (size_t i = 0; i < text.len; i++) {
+        unsigned c = (unsigned char)text.data[i];
+        is_safe &= ((c | 32) - 'a' < 26) | (c - '0' < 10) | (c == '-') | (c == '_');
+    }
+    return is_safe;
 }
 
 static void write_digits(char *text, size_t count, uint64_t value)

@@ -23,6 +23,9 @@ struct response {
     struct slice body;
 };
 
+/* Takes the socket and the request. */
+struct exchange *exchange_new(struct socket *socket, struct request *request, bool keeps_alive);
+
 /* Borrowed until the answer or exchange_drop_request(). */
 struct request *exchange_request(const struct exchange *exchange);
 
@@ -47,10 +50,5 @@ void exchange_allow_pages(struct exchange *exchange, struct slice trusted_origin
 void exchange_drop_request(struct exchange *exchange);
 void exchange_watch(struct exchange *exchange, void (*gone)(void *context), void *context);
 bool exchange_is_gone(const struct exchange *exchange);
-
-/* lws's HTTP callbacks, for server/net/net.c. Each returns false if lws must close the socket. */
-bool exchange_on_head(struct socket *socket);
-bool exchange_on_body(struct socket *socket, struct slice bytes);
-bool exchange_on_body_end(struct socket *socket);
 
 #endif

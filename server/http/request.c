@@ -161,6 +161,30 @@ struct request *request_copy(struct lws *wsi)
     return request;
 }
 
+static size_t total_body_bytes;
+
+void request_add_body(struct request *request, struct slice bytes)
+{
+    buffer_reserve(&request->body_storage, bytes.len + 1);
+    buffer_add(&request->body_storage, bytes);
+    request->body = (struct slice){buffer_text(&request->body_storage), request->body_storage.len};
+    total_body_bytes += bytes.len;
+}
+
+void request_free(struct request *request)
+{
+    if (!request)
+        return;
+    total_body_bytes -= request->body.len;
+    buffer_free(&request->body_storage);
+    free(request);
+}
+
+size_t requests_body_bytes(void)
+{
+    return total_body_bytes;
+}
+
 static struct slice find(const struct request_pair *pairs, size_t count, struct slice name)
 {
     for (size_t i = 0; i < count; i++)

@@ -21,10 +21,19 @@ struct request {
     size_t header_count;
     int fd; /* -1 once the client has gone */
     bool is_http_1_1;
+    struct buffer body_storage;
 };
 
-/* Copies what lws has parsed, but for the body. The caller frees the result with free(). */
+/* Copies what lws has parsed, but for the body. The caller owns the result. */
 struct request *request_copy(struct lws *wsi);
+
+void request_add_body(struct request *request, struct slice bytes);
+
+/* Accepts NULL. */
+void request_free(struct request *request);
+
+/* The size of all the bodies that this worker holds. */
+size_t requests_body_bytes(void);
 
 /* The first argument of that name. */
 struct slice request_arg(const struct request *request, const char *name);

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/loop.h"
+#include "server/http/arrival.h"
 #include "server/http/exchange.h"
 #include "server/net/tls.h"
 #include "server/net/websocket.h"
@@ -12,7 +13,7 @@ enum {
     MAX_HEAD_BYTES = 16384,
     READ_BYTES = 65536,
     /* Every WebSocket keeps a buffer of this size, and reads no more at a time. */
-    WEBSOCKET_READ_BYTES = 164,
+    WEBSOCKET_READ_BYTES = 84,
     /* Allocates nothing; without it lws would send no more at a time than it reads. */
     MAX_SEND_BYTES = 16 * 1024 * 1024,
 };
@@ -38,7 +39,7 @@ static void on_websocket(struct socket *socket)
 {
     struct request *request = request_copy(socket->wsi);
     socket->service->websocket(socket, request);
-    free(request);
+    request_free(request);
 }
 
 static bool on_raw_bytes(struct socket *socket, struct slice bytes)
@@ -57,11 +58,11 @@ static bool dispatch(struct socket *socket, enum lws_callback_reasons reason, vo
 {
     switch (reason) {
     case LWS_CALLBACK_HTTP:
-        return is_serving && exchange_on_head(socket);
+        return is_serving && arrival_on_head(socket);
     case LWS_CALLBACK_HTTP_BODY:
-        return exchange_on_body(socket, (struct slice){in, len});
+        return arrival_on_body(socket, (struct slice){in, len});
     case LWS_CALLBACK_HTTP_BODY_COMPLETION:
-        return is_serving && exchange_on_body_end(socket);
+        return is_serving && arrival_on_body_end(socket);
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
         return is_serving && on_upgrade_offer(socket, in);
     case LWS_CALLBACK_ESTABLISHED:
