@@ -13,7 +13,9 @@ enum {
     MAX_HEAD_BYTES = 16384,
     READ_BYTES = 65536,
     /* Every WebSocket keeps a buffer of this size, and reads no more at a time. */
-    WEBSOCKET_READ_BYTES = 84,
+    PLAIN_WEBSOCKET_READ_BYTES = 84,
+    /* lws 4.3 closes a socket if ten reads do not finish a TLS record. */
+    TLS_WEBSOCKET_READ_BYTES = 1700,
     /* Allocates nothing; without it lws would send no more at a time than it reads. */
     MAX_SEND_BYTES = 16 * 1024 * 1024,
 };
@@ -113,15 +115,22 @@ static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *use
     return !socket || dispatch(socket, reason, in, len) ? 0 : -1;
 }
 
-#define PROTOCOL(protocol_name)                                                                    \
+#define PROTOCOL(protocol_name, read_bytes)                                                        \
     {                                                                                              \
-        .name = (protocol_name), .callback = on_event, .rx_buffer_size = WEBSOCKET_READ_BYTES,     \
+        .name = (protocol_name), .callback = on_event, .rx_buffer_size = (read_bytes),             \
         .tx_packet_size = MAX_SEND_BYTES                                                           \
     }
-
 /* Pusher's Swift client asks for the second by name. */
-static const struct lws_protocols protocols[] = {
-    PROTOCOL("crier"), PROTOCOL("pusher-channels-protocol-7"), {0}};
+#define PROTOCOLS(read_bytes)                                                                      \
+    {                                                                                              \
+        PROTOCOL("crier", read_bytes), PROTOCOL("pusher-channels-protocol-7", read_bytes),         \
+        {                                                                                          \
+            0                                                                                      \
+        }                                                                                          \
+    }
+
+static const struct lws_protocols protocols[] = PROTOCOLS(PLAIN_WEBSOCKET_READ_BYTES);
+static const struct lws_protocols tls_protocols[] = PROTOCOLS(TLS_WEBSOCKET_READ_BYTES);
 
 /* Without a mount, lws stops reading a socket whose request is unanswered, and spins when that
  * socket closes. */
@@ -175,6 +184,7 @@ bool net_open(const struct net_options *options, struct error *error)
     plain_host = lws_create_vhost(context, &info);
     if (options->tls_cert) {
         info.vhost_name = "tls";
+        info.protocols = tls_protocols;
         info.ssl_cert_filepath = options->tls_cert;
         info.ssl_private_key_filepath = options->tls_key;
         tls_host = lws_create_vhost(context, &info);
