@@ -96,7 +96,7 @@ static void refuse(const struct api_call *call, const struct route *route, struc
  * unchanged. Any name can go in the query instead. */
 static const char *settle_subject(struct api_call *call, const struct route *route)
 {
-    if (!route->subject_problem)
+    if (!route->subject_problem || !call->subject.data)
         return NULL;
     struct slice named = request_arg(call->request, "name");
     if (named.data && slice_is(call->subject, "-"))
