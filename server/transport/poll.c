@@ -81,7 +81,10 @@ void poll_serve(struct app *app, struct exchange *exchange)
     struct poll *poll = xmalloc(sizeof *poll);
     *poll = (struct poll){{.answered = on_answered, .parked = on_parked}, app, exchange};
     exchange_watch(exchange, on_client_gone, &poll->visit);
+    struct buffer digest = {0};
+    buffer_add_u64(&digest, poll_channels_digest(exchange_request(exchange)));
     struct visit_request request = {VISIT_POLL, cursor.token, cursor.number, timeout_ms,
-                                    SLICE_NONE};
+                                    buffer_slice(&digest)};
     relay_visit(app->relay, &poll->visit, &request, timeout_ms);
+    buffer_free(&digest);
 }

@@ -7,8 +7,9 @@ struct poll_session {
     struct session session;
     struct exchange *first_exchange; /* until it is answered */
     struct positions positions;
-    uint64_t number;    /* in the latest cursor given out */
-    size_t unconfirmed; /* the messages that went out with that cursor */
+    uint64_t number;      /* in the latest cursor given out */
+    uint32_t unconfirmed; /* the messages that went out with that cursor */
+    uint32_t channels_digest;
 };
 
 static struct poll_session *poll_of(const struct connection *connection)
@@ -45,13 +46,14 @@ static struct slice next_body(struct poll_session *poll)
 {
     struct slice messages;
     poll->number += !poll->unconfirmed && !backlog_empty(backlog_of(poll));
-    poll->unconfirmed = backlog_gather(backlog_of(poll),
-                                       &(struct gather){.framing = frame_message,
-                                                        .max_bytes = SESSION_RESPONSE_BYTES,
-                                                        .max_messages = poll->unconfirmed,
-                                                        .before_position = before_position,
-                                                        .context = &poll->positions},
-                                       &messages);
+    poll->unconfirmed =
+        (uint32_t)backlog_gather(backlog_of(poll),
+                                 &(struct gather){.framing = frame_message,
+                                                  .max_bytes = SESSION_RESPONSE_BYTES,
+                                                  .max_messages = poll->unconfirmed,
+                                                  .before_position = before_position,
+                                                  .context = &poll->positions},
+                                 &messages);
     static struct buffer body;
     body.len = 0;
     buffer_add(&body, SLICE("{\"cursor\":\""));
@@ -99,10 +101,22 @@ static void end(struct held *held)
     free(poll);
 }
 
+uint32_t poll_channels_digest(const struct request *request)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < request->arg_count; i++)
+        if (slice_is(request->args[i].name, "channel"))
+            sum += channel_key(request->args[i].value) | 1;
+    return (uint32_t)sum;
+}
+
 static void take_poll(struct poll_session *poll, struct visit *visit,
                       const struct visit_request *request)
 {
     answer_parked(poll);
+    uint64_t digest = 0;
+    slice_to_u64(request->body, &digest);
+    bool wants_other_channels = digest && digest != poll->channels_digest;
     if (request->number == poll->number) {
         backlog_consume(backlog_of(poll), poll->unconfirmed);
         poll->unconfirmed = 0;
@@ -110,7 +124,8 @@ static void take_poll(struct poll_session *poll, struct visit *visit,
         visit_answer(visit, VISIT_GONE, SLICE_NONE);
         return;
     }
-    if (connection_is_closed(&poll->session.connection) && backlog_empty(backlog_of(poll))) {
+    if (wants_other_channels ||
+        (connection_is_closed(&poll->session.connection) && backlog_empty(backlog_of(poll)))) {
         end(&poll->session.held);
         visit_answer(visit, VISIT_GONE, SLICE_NONE);
     } else {
@@ -176,7 +191,9 @@ void poll_session_open(struct app *app, struct exchange *exchange, const struct 
 {
     static const struct held_ops held_ops = {on_visit, end};
     struct poll_session *poll = xmalloc(sizeof *poll);
-    *poll = (struct poll_session){.first_exchange = exchange};
+    *poll =
+        (struct poll_session){.first_exchange = exchange,
+                              .channels_digest = poll_channels_digest(exchange_request(exchange))};
     char key[TOKEN_BYTES];
     relay_make_token(app->relay, key);
     session_init(&poll->session, &transport, &held_ops, app, (struct slice){key, sizeof key});

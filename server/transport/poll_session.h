@@ -7,6 +7,9 @@
 #include "server/http/exchange.h"
 #include "server/transport/session.h"
 
+/* Stands for the set of channels in a URL; 0 if it has none. It is the body of a VISIT_POLL. */
+uint32_t poll_channels_digest(const struct request *request);
+
 /* Answers the exchange once the channels in its URL are live. `cursor` may be NULL. */
 void poll_session_open(struct app *app, struct exchange *exchange, const struct cursor *cursor);
 
