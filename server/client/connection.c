@@ -9,6 +9,7 @@
 
 static struct list connections = LIST_INITIALIZER(connections);
 static size_t connection_count;
+static size_t unreleased_count; /* with the closed ones that wait to tell their client why */
 static bool is_admitting = true;
 
 static struct connection *connection_of(struct subscriber *subscriber)
@@ -55,9 +56,9 @@ const char *connections_refusal(const struct app *app)
     if (!is_admitting)
         reason = "the server is shutting down";
     else if (server_settings->max_connections &&
-             connection_count >= server_settings->max_connections)
+             unreleased_count >= server_settings->max_connections)
         reason = "the server is full: max-connections is reached";
-    else if (listeners_are_crowded())
+    else if (listeners_are_crowded(unreleased_count))
         reason = "the server is full: it is at its limit of open files";
     if (reason)
         incident_report(METRIC_REFUSED_CONNECTIONS, app->id, SLICE_NONE, reason);
@@ -81,6 +82,7 @@ void connection_init(struct connection *connection, const struct transport *tran
     subscriber_init(&connection->subscriber, &subscriber_ops, socket_id);
     list_append(&connections, &connection->link);
     connection_count++;
+    unreleased_count++;
     metric_add(transport->gauge, 1);
     metric_add(METRIC_CONNECTS, 1);
     timer_start(&connection->timer,
@@ -162,6 +164,7 @@ void connection_refuse(struct connection *connection, int status, const char *re
 void connection_release(struct connection *connection)
 {
     retire(connection, false);
+    unreleased_count--;
     subscriber_release(&connection->subscriber);
     identity_free(connection->identity);
 }

@@ -37,9 +37,9 @@ static void read_file_limit(void)
     max_sockets = files - reserve;
 }
 
-bool listeners_are_crowded(void)
+bool listeners_are_crowded(size_t connections)
 {
-    return sockets_busy() + reserve > max_sockets;
+    return sockets_busy() + reserve > max_sockets || connections + reserve >= max_sockets;
 }
 
 static void on_readable(uv_poll_t *poll, int status, int events);

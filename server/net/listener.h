@@ -12,7 +12,8 @@ struct listener *listener_start(int fd, const struct service *service);
 /* Closes the socket and frees the listener. Accepts NULL. */
 void listener_stop(struct listener *listener);
 
-/* Whether the sockets that are left must be kept for requests that end soon, such as the API's. */
-bool listeners_are_crowded(void);
+/* Whether the sockets that are left must be kept for requests that end soon, such as the API's.
+ * Each of `connections` is owed a socket, even one that is between polls. */
+bool listeners_are_crowded(size_t connections);
 
 #endif

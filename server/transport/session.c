@@ -37,7 +37,8 @@ void session_answer(struct session *session, enum visit_outcome outcome, struct 
     if (!visit)
         return;
     session->parked = NULL;
-    session_await_visit(session);
+    timer_start(&session->timer, outcome == VISIT_LAST_ANSWER ? 0 : server_settings->poll_grace_ms,
+                on_forgotten);
     visit_answer(visit, outcome, body);
 }
 

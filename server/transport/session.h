@@ -29,7 +29,7 @@ static inline struct session *session_of(const struct connection *connection)
 void session_init(struct session *session, const struct transport *transport,
                   const struct held_ops *ops, struct app *app, struct slice key);
 
-/* Starts the wait of poll-grace. Answering a visit does so too. */
+/* Starts the wait of poll-grace. Answering a visit does so too, unless that was the last answer. */
 void session_await_visit(struct session *session);
 
 /* No visit may be parked. `timed_out` must answer it, unless a flush has. */

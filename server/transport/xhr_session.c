@@ -88,7 +88,7 @@ static void end(struct held *held)
     free(xhr);
 }
 
-/* The session stays for poll-grace, so that a read can fetch the reason. */
+/* The session stays until a read has fetched the reason, or none comes. */
 static void close_with(struct connection *connection, int code, const char *reason)
 {
     struct xhr_session *xhr = xhr_of(connection);

@@ -17,3 +17,13 @@ test("a poll's channels may be reordered or left out, and a change of them is ne
   await crier.publish('c', 'update');
   assert.deepEqual(await poll('channel=c'), ['update c']);
 });
+
+test('abandoned long-polls hold no socket, but still count against the limit of open files', async (t) => {
+  const crier = await startCrier(t, {}, { wrapper: ['prlimit', '--nofile=128:128'] });
+  let response;
+  for (let opened = 0; opened <= 128 && response?.status !== 503; opened++) {
+    response = await crier.request('/app/crier/poll?channel=news');
+  }
+  assert.match(response.json.error, /the server is full/);
+  await crier.publish('news', 'the API still answers');
+});
