@@ -106,22 +106,21 @@ describe('lifecycle', { concurrency: 6 }, () => {
   });
 
   test('SIGTERM fails readiness, serves on, then closes every transport for a reconnect', async (t) => {
-    const crier = await startCrier(t, { 'drain-delay': 2, 'drain-time': 10 });
+    const crier = await startCrier(t, { 'drain-delay': 600 });
     const clients = await Promise.all(
       TRANSPORTS.map((transport) => connect(t, crier, { transport, channels: ['news'] })),
     );
     const stopped = crier.stop();
     await waitFor(async () => (await crier.request('/readyz')).status === 503);
     await crier.publish('news', 'while-draining');
-    for (const client of clients) {
-      await client.until('while-draining');
-      assert.equal((await client.closed()).code, 4200, client.transport);
-    }
+    for (const client of clients) await client.until('while-draining');
+    crier.signal('SIGINT'); // cuts the delay short
+    for (const client of clients) assert.equal((await client.closed()).code, 4200, client.transport);
     await stopped;
   });
 
   test('a crowd is closed over drain-time, not at once', async (t) => {
-    const crier = await startCrier(t, { 'drain-time': 1.5 });
+    const crier = await startCrier(t, { 'drain-delay': 0.1, 'drain-time': 1.5 });
     const clients = await Promise.all(range(400).map(() => connect(t, crier)));
     const closings = clients.map(async (client) => {
       assert.equal((await client.closed()).code, 4200);
