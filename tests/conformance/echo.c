@@ -1,0 +1,63 @@
+/* tests/conformance/echo.c: conformance-echo PORT sends each WebSocket message back, through
+ * server/net/ as crier's own messages go, so that a conformance suite can be run against it. It
+ * listens on loopback until it is killed. */
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/loop.h"
+#include "server/http/exchange.h"
+#include "server/net/listener.h"
+#include "server/net/websocket.h"
+#include "server/settings/address.h"
+
+static void on_message(void *owner, struct slice message)
+{
+    struct socket *socket = owner;
+    struct buffer frame = {0};
+    websocket_add_frame(&frame, socket->is_binary ? WEBSOCKET_BINARY : WEBSOCKET_TEXT, message);
+    socket_write(socket, buffer_slice(&frame));
+    buffer_free(&frame);
+}
+
+static void on_websocket(struct socket *socket, struct request *request)
+{
+    (void)request;
+    static const struct socket_handler handler = {.received = on_message};
+    socket_take(socket, &handler, socket);
+}
+
+static void on_request(struct exchange *exchange)
+{
+    exchange_fail(exchange, 400, "only WebSockets are served");
+}
+
+static size_t no_body(const struct request *request)
+{
+    (void)request;
+    return 0;
+}
+
+int main(int count, char **words)
+{
+    union address address;
+    if (count != 2 || !address_parse(words[1], &address) || !address_is_loopback(&address)) {
+        fprintf(stderr, "usage: conformance-echo PORT\n");
+        return 2;
+    }
+    int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    if (bind(fd, &address.any, sizeof address) != 0 || listen(fd, SOMAXCONN) != 0) {
+        perror(words[1]);
+        return 1;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    loop_open();
+    struct error error;
+    if (!net_open(&(struct net_options){.handshake_timeout_ms = 30000}, &error)) {
+        fprintf(stderr, "%s\n", error.text);
+        return 1;
+    }
+    static const struct service service = {
+        .request = on_request, .max_body_bytes = no_body, .websocket = on_websocket};
+    listener_start(fd, &service);
+    return uv_run(loop_uv(), UV_RUN_DEFAULT);
+}

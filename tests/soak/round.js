@@ -1,0 +1,43 @@
+// One round: numbered events flow by every route to a subscriber on every transport, clients drop,
+// Redis restarts, and the checker goes over what each subscriber saw.
+import assert from 'node:assert/strict';
+import { TOLD, findBreaches } from '../integration/faults/checker.js';
+import { REDIS_FAULTS, clientDrops } from '../integration/faults/faults.js';
+import { Publisher } from '../integration/faults/publisher.js';
+import { Subscriber } from '../integration/faults/subscriber.js';
+import { TRANSPORTS, sleep, waitFor } from '../integration/support/index.js';
+
+export const ROUND_MS = 60_000;
+
+// It keeps its data, since a Redis that came back empty would hide keys that are never deleted.
+const redisRestart = REDIS_FAULTS.find(({ name }) => name === 'Redis restarts with its data');
+
+/** Resolves to what it counted. */
+export async function runRound(owner, site, random, index) {
+  const channels = [`stored-${index % 2}`, `plain-${index % 2}`];
+  const subscribers = TRANSPORTS.map((transport) => new Subscriber(owner, site, transport, channels));
+  await waitFor(() => subscribers.every(({ isSubscribed }) => isSubscribed), 'every first subscription');
+  const slowPace = { chance: random.chance, int: (low, high) => 5 * random.int(low, high) };
+  const publishers = channels.map((channel) => new Publisher(owner, site, channel, slowPace));
+
+  const start = Date.now();
+  for (const [step, fault] of [clientDrops, redisRestart, clientDrops].entries()) {
+    await sleep(Math.max(0, start + ((step + 1) * ROUND_MS) / 4 - Date.now()));
+    await fault.strike({ site, random, subscribers });
+  }
+  await sleep(Math.max(0, start + ROUND_MS - Date.now()));
+  await Promise.all(publishers.map((publisher) => publisher.stop()));
+
+  const breaches = () =>
+    subscribers.flatMap(({ transport, seen }) =>
+      publishers.flatMap(({ channel, ledgers }) => {
+        const complete = channel.startsWith('stored-') ? ['fcall', 'http'] : [];
+        return findBreaches(seen[channel], ledgers, { complete }).map((text) => `${transport} on ${channel}: ${text}`);
+      }),
+    );
+  await waitFor(() => breaches().length === 0).catch(() => assert.fail(`round ${index}:\n${breaches().join('\n')}`));
+
+  const items = subscribers.flatMap(({ seen }) => Object.values(seen).flat());
+  const notices = items.filter((item) => item === TOLD).length;
+  return { deliveries: items.length - notices, notices };
+}
