@@ -175,6 +175,14 @@ describe('transports', { concurrency: 4 }, () => {
     assert.deepEqual(names((await poll({ channel, cursor: first.cursor })).messages), ['second']);
   });
 
+  test('a poll that names other channels starts a new connection on them', async () => {
+    const { cursor } = await poll({ channel: uniqueName() });
+    const channel = uniqueName();
+    const [greeting, subscribed] = (await poll({ channel, cursor })).messages;
+    assert.equal(greeting.event, 'pusher:connection_established');
+    assert.deepEqual([subscribed.event, subscribed.channel], [SUBSCRIBED, channel]);
+  });
+
   test('a newer poll ends a parked one', async () => {
     const channel = uniqueName();
     const { cursor } = await poll({ channel });
