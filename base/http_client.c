@@ -35,47 +35,6 @@ struct watched_socket {
     curl_socket_t fd;
 };
 
-/* NULL unless it is an http or https URL. */
-static CURLU *parse_url(const char *url)
-{
-    struct slice rest = slice_of(url);
-    struct slice scheme = slice_split(&rest, ':');
-    if (!slice_is_nocase(scheme, "http") && !slice_is_nocase(scheme, "https"))
-        return NULL;
-    CURLU *parsed = curl_url();
-    if (parsed && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK)
-        return parsed;
-    curl_url_cleanup(parsed);
-    return NULL;
-}
-
-char *http_url_label(const char *url)
-{
-    static const CURLUPart secret_parts[] = {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY};
-    CURLU *parsed = parse_url(url);
-    if (!parsed)
-        return NULL;
-    for (size_t i = 0; i < ARRAY_LEN(secret_parts); i++)
-        curl_url_set(parsed, secret_parts[i], NULL, 0);
-    char *text = NULL;
-    char *label = curl_url_get(parsed, CURLUPART_URL, &text, 0) == CURLUE_OK ? xstrdup(text) : NULL;
-    curl_free(text);
-    curl_url_cleanup(parsed);
-    return label;
-}
-
-static bool is_loopback_url(const char *url)
-{
-    CURLU *parsed = parse_url(url);
-    char *host = NULL;
-    bool loopback =
-        parsed && curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
-        (!strcmp(host, "localhost") || !strcmp(host, "127.0.0.1") || !strcmp(host, "[::1]"));
-    curl_free(host);
-    curl_url_cleanup(parsed);
-    return loopback;
-}
-
 static void act(struct http_client *client, curl_socket_t fd, int events)
 {
     int running;
@@ -195,7 +154,7 @@ static void start(struct http_client_call *call)
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, buffer_slice(&call->body).data);
     }
     /* A proxy named in the environment has a loopback of its own. */
-    if (is_loopback_url(call->url))
+    if (http_url_is_loopback(call->url))
         curl_easy_setopt(easy, CURLOPT_PROXY, "");
     choose_trust_store(easy);
     if (curl_multi_add_handle(call->client->multi, easy) != CURLM_OK)

@@ -3,6 +3,7 @@
 #ifndef CRIER_BASE_HTTP_CLIENT_H
 #define CRIER_BASE_HTTP_CLIENT_H
 
+#include "base/http_url.h"
 #include "base/slice.h"
 
 /* Borrowed for the call that sends it. */
@@ -40,9 +41,5 @@ struct http_client_call *http_client_send(struct http_client *client,
 
 /* `done` will not be called. */
 void http_client_cancel(struct http_client_call *call);
-
-/* `url` without its credentials and query, and so fit for the log; the caller frees it.
- * NULL unless it is an http or https URL. */
-char *http_url_label(const char *url);
 
 #endif

@@ -8,7 +8,12 @@ import { hmacIssuer, inSeconds, keyIssuer, withClaims } from './access/tokens.js
 import { connect, dataOf, startCrier, suiteOwner, temporaryFolder, TRANSPORTS } from './support/index.js';
 
 const JWT_SECRET = 'a-jwt-secret-for-tests-0123456789';
-const issuers = { HS256: hmacIssuer(JWT_SECRET), RS256: keyIssuer('RS256'), ES256: keyIssuer('ES256'), EdDSA: keyIssuer('EdDSA') };
+const issuers = {
+  HS256: hmacIssuer(JWT_SECRET),
+  RS256: keyIssuer('RS256'),
+  ES256: keyIssuer('ES256'),
+  EdDSA: keyIssuer('EdDSA'),
+};
 const CLAIMS = { aud: 'push', iss: 'app', sub: 'u1', channels: ['private-*'] };
 const token = (changes, header) => issuers.HS256({ ...CLAIMS, ...changes }, header);
 
@@ -66,7 +71,13 @@ describe('access', { concurrency: true }, () => {
       for (const [bad, cause] of BAD_TOKENS) {
         await assertRefused(t, crier, { transport, channels: ['private-a'], query: { token: bad } }, 401, cause);
       }
-      await assertRefused(t, crier, { transport, headers: { authorization: `Bearer ${BAD_TOKENS[1][0]}` } }, 401, /not signed/);
+      await assertRefused(
+        t,
+        crier,
+        { transport, headers: { authorization: `Bearer ${BAD_TOKENS[1][0]}` } },
+        401,
+        /not signed/,
+      );
     });
 
     test(`${transport}: forged and replayed signatures are refused and leak no event`, async (t) => {
@@ -97,11 +108,11 @@ describe('access', { concurrency: true }, () => {
     });
 
     test(`${transport}: a connection ends when its token does`, async (t) => {
-      const client = await connect(t, crier, { transport, query: { token: token({ exp: inSeconds(4) }) } });
+      const options = { transport, query: { token: token({ exp: inSeconds(4) }) } };
+      const client = await connect(t, crier, options);
       await client.until('crier:token_expired');
-      const { code, status } = await client.closed();
-      if (transport === 'poll') assert.equal(status, 401);
-      else if (transport !== 'sse') assert.equal(code, 4200);
+      assert.equal((await client.closed()).code, 4200);
+      await assertRefused(t, crier, { ...options, cursor: client.cursor }, 401, /expired/);
     });
 
     test(`${transport}: only listed origins connect`, async (t) => {
@@ -115,7 +126,13 @@ describe('access', { concurrency: true }, () => {
   test('a channel in the URL that is not granted is a 401 or a 403', async (t) => {
     for (const transport of ['sse', 'poll']) {
       await assertRefused(t, crier, { transport, channels: ['private-a'] }, 401, /not public/);
-      await assertRefused(t, crier, { transport, channels: ['news'], query: { token: token() } }, 403, /token's channels/);
+      await assertRefused(
+        t,
+        crier,
+        { transport, channels: ['news'], query: { token: token() } },
+        403,
+        /token's channels/,
+      );
     }
   });
 

@@ -20,10 +20,17 @@ async function start(t, kind, answer, settings = {}) {
 
 describe('hooks', { concurrency: true }, () => {
   test('the connect hook signs in or turns away, on every transport', async (t) => {
-    const answers = { good: { allow: true, user_id: 'u1', user_info: { role: 'admin' } }, bad: { allow: false, reason: 'banned' } };
+    const answers = {
+      good: { allow: true, user_id: 'u1', user_info: { role: 'admin' } },
+      bad: { allow: false, reason: 'banned' },
+    };
     const { crier } = await start(t, 'connect', ({ headers }) => answers[headers.cookie] ?? 500);
     for (const transport of TRANSPORTS) {
-      const client = await connect(t, crier, { transport, headers: { cookie: 'good' }, channels: ['#server-to-user-u1'] });
+      const client = await connect(t, crier, {
+        transport,
+        headers: { cookie: 'good' },
+        channels: ['#server-to-user-u1'],
+      });
       assert.deepEqual(dataOf(await client.join('presence-room')).presence.hash, { u1: { role: 'admin' } });
       await assertRefused(t, crier, { transport, headers: { cookie: 'bad' } }, 403, /banned/);
     }
@@ -55,6 +62,15 @@ describe('hooks', { concurrency: true }, () => {
     }
   });
 
+  test('only a page whose cookies count may read a response made with them', async (t) => {
+    const { crier } = await start(t, 'connect', allow);
+    const poll = (origin) => crier.request(`/app/${crier.app.key}/poll?channel=news`, { headers: { origin } });
+    const [own, other] = [await poll('http://127.0.0.1:3000'), await poll('https://other.example')];
+    assert.equal(own.headers['access-control-allow-origin'], 'http://127.0.0.1:3000');
+    assert.equal(own.headers['access-control-allow-credentials'], 'true');
+    assert.equal(other.headers['access-control-allow-credentials'], undefined);
+  });
+
   test('once there is a JWT setting, a Bearer credential must be a good token', async (t) => {
     const { crier, backend } = await start(t, 'connect', allow, { 'jwt-secret': 'a-jwt-secret-for-tests-0123456789' });
     await assertRefused(t, crier, { headers: { authorization: 'Bearer opaque' } }, 401, /not a JWT/);
@@ -71,26 +87,37 @@ describe('hooks', { concurrency: true }, () => {
     await client.subscribe('private-asked');
     await assertSubscribeRefused(client, 'presence-room', { channel_data: '{"user_id":"u1"}' }, 403, /needs a user/);
     const asked = backend.requests.items;
-    assert.deepEqual(asked.map(({ json }) => json.channel), ['private-asked', 'presence-room']);
+    assert.deepEqual(
+      asked.map(({ json }) => json.channel),
+      ['private-asked', 'presence-room'],
+    );
     assert.equal(asked[0].port, asked[1].port, 'the connection is reused');
     assert.ok(asked.every((request) => pusherSdk(crier).webhook(request).isValid()));
   });
 
   test('the client-event hook passes, rewrites or stops each event, in order', async (t) => {
-    const answers = { 'client-kept': '{"allow":true}', 'client-changed': '{"allow":true,\n"data":{\n"n":1.50}}', 'client-stopped': '{"allow":false,"reason":"rude"}' };
+    const answers = {
+      'client-kept': '{"allow":true}',
+      'client-changed': '{"allow":true,\n"data":{\n"n":1.50}}',
+      'client-stopped': '{"allow":false,"reason":"rude"}',
+    };
     const { crier, backend } = await start(t, 'client-event', ({ event }) => answers[event], { 'client-events': true });
     const [sender, hearer] = [await connect(t, crier), await connect(t, crier, { transport: 'sse' })];
     await hearer.join('presence-room', { user_id: 'u2' });
     await sender.join('presence-room', { user_id: 'u1' });
     await hearer.until('pusher_internal:member_added');
-    for (const event of ['client-changed', 'client-stopped', 'client-kept']) await sender.send(event, { n: 0 }, 'presence-room');
+    for (const event of ['client-changed', 'client-stopped', 'client-kept'])
+      await sender.send(event, { n: 0 }, 'presence-room');
 
     const [changed, kept] = [await hearer.next(), await hearer.next()];
     assert.deepEqual([changed.event, dataOf(changed)], ['client-changed', { n: 1.5 }]);
     assert.deepEqual([kept.event, dataOf(kept)], ['client-kept', { n: 0 }]);
     assert.match(dataOf(await sender.until('pusher:error')).message, /rude/);
     const { hook, user_id, channel, event, data } = backend.requests.items[0].json;
-    assert.deepEqual([hook, user_id, channel, event, data], ['client-event', 'u1', 'presence-room', 'client-changed', { n: 0 }]);
+    assert.deepEqual(
+      [hook, user_id, channel, event, data],
+      ['client-event', 'u1', 'presence-room', 'client-changed', { n: 0 }],
+    );
   });
 
   test('an https hook needs a certificate that is trusted, and the log keeps its secrets', async (t) => {
@@ -100,7 +127,10 @@ describe('hooks', { concurrency: true }, () => {
     await connect(t, await startCrier(t, settings, { env: { SSL_CERT_FILE: certificate.cert } }));
     const hash = await mustRun(t, 'openssl', ['x509', '-noout', '-hash', '-in', certificate.cert]);
     symlinkSync(certificate.cert, join(dirname(certificate.cert), `${hash.trim()}.0`));
-    await connect(t, await startCrier(t, settings, { env: { SSL_CERT_FILE: undefined, SSL_CERT_DIR: dirname(certificate.cert) } }));
+    await connect(
+      t,
+      await startCrier(t, settings, { env: { SSL_CERT_FILE: undefined, SSL_CERT_DIR: dirname(certificate.cert) } }),
+    );
     const wary = await startCrier(t, settings);
     await assertRefused(t, wary, {}, 503, /hook failed/);
     await wary.logged(/connect hook .*certificate/);

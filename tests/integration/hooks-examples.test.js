@@ -5,7 +5,18 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { mustRun } from './access/hook-targets.js';
 import { assertRefused, assertSubscribeRefused } from './access/refusal.js';
-import { Child, connect, dataOf, defer, freePort, request, ROOT, startCrier, temporaryFolder, TEST_APP } from './support/index.js';
+import {
+  Child,
+  connect,
+  dataOf,
+  defer,
+  freePort,
+  request,
+  ROOT,
+  startCrier,
+  temporaryFolder,
+  TEST_APP,
+} from './support/index.js';
 
 const EXAMPLES = join(ROOT, 'examples/hooks');
 
@@ -16,13 +27,23 @@ async function startPostgres(t) {
   chmodSync(folder, 0o777);
   // PostgreSQL refuses to run as root.
   const options = { cwd: folder, ...(process.getuid() === 0 && { uid: 65534, gid: 65534 }) };
-  await mustRun(t, join(programs, 'initdb'), ['-D', 'data', '-U', 'test', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync'], options);
+  await mustRun(
+    t,
+    join(programs, 'initdb'),
+    ['-D', 'data', '-U', 'test', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync'],
+    options,
+  );
   const env = { PGHOST: folder, PGPORT: '5432', PGUSER: 'test', PGDATABASE: 'postgres' };
   let server;
   const postgres = {
     env,
     async start() {
-      server = new Child(t, join(programs, 'postgres'), ['-D', 'data', '-F', '-h', '', '-p', '5432', '-k', folder], options);
+      server = new Child(
+        t,
+        join(programs, 'postgres'),
+        ['-D', 'data', '-F', '-h', '', '-p', '5432', '-k', folder],
+        options,
+      );
       defer(t, postgres.stop);
       await server.printed(/ready to accept connections/);
     },
@@ -30,7 +51,8 @@ async function startPostgres(t) {
       server.signal('SIGINT');
       return server.exit();
     },
-    psql: (...args) => mustRun(t, join(programs, 'psql'), ['-X', '-v', 'ON_ERROR_STOP=1', ...args], { env: { ...process.env, ...env } }),
+    psql: (...args) =>
+      mustRun(t, join(programs, 'psql'), ['-X', '-v', 'ON_ERROR_STOP=1', ...args], { env: { ...process.env, ...env } }),
   };
   await postgres.start();
   return postgres;

@@ -13,7 +13,7 @@ for (const [kind, makeHook] of Object.entries(HOOK_TARGETS)) {
   async function start(t, settings = {}) {
     const hook = await makeHook(t);
     const flags = { hook: `subscribe=${hook.target}`, 'hook-timeout': 60, ...settings };
-    return { hook, crier: await startCrier(t, flags, { env: hook.env }) };
+    return { hook, crier: await startCrier(t, flags, { env: hook.env, admin: true }) };
   }
 
   describe(`a hook by ${kind}`, { concurrency: true }, () => {
@@ -37,6 +37,7 @@ for (const [kind, makeHook] of Object.entries(HOOK_TARGETS)) {
       await crier.logged(/subscribe hook .* not a JSON object/);
       await assertSubscribeRefused(client, 'private-broken', {}, 503, /hook failed/);
       await crier.logged(FAILURES[kind]);
+      assert.equal(await crier.metric('crier_hook_failures_total'), 2);
     });
 
     test('blocks for 200 clients at once while others are served', async (t) => {
@@ -50,15 +51,16 @@ for (const [kind, makeHook] of Object.entries(HOOK_TARGETS)) {
       await bystander.until('update');
       const leavers = clients.splice(0, 20);
       leavers.forEach((client, i) => client.close([undefined, 'fin', 'rst'][i % 3]));
-      await bystander.ping();
+      await waitFor(async () => (await crier.metric('crier_hooks_pending')) === 180);
       assert.ok(clients.every((client) => client.unread.length === 0));
 
       hook.openGate();
       await Promise.all(clients.map((client) => client.until(SUBSCRIBED)));
-      await waitFor(async () => (await crier.api('/channels/private-gated?info=subscription_count')).json.subscription_count === 180);
+      assert.equal(await crier.metric('crier_subscriptions'), 180 + 1);
+      assert.equal(await crier.metric('crier_hooks_pending'), 0);
     });
 
-    test('keeps a client\'s later messages behind it', async (t) => {
+    test("keeps a client's later messages behind it", async (t) => {
       const { crier, hook } = await start(t);
       const client = await connect(t, crier);
       await enterGate(client);

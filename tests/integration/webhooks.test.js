@@ -33,7 +33,9 @@ async function enter(t, crier, userId) {
 
 async function startTwoNodes(t, settings) {
   const [redis, listener] = await Promise.all([startRedis(t), startListener(t)]);
-  const nodes = await Promise.all([1, 2].map(() => startCrier(t, { redis: redis.url, webhook: listener.url, ...QUICK, ...settings })));
+  const nodes = await Promise.all(
+    [1, 2].map(() => startCrier(t, { redis: redis.url, webhook: listener.url, ...QUICK, ...settings })),
+  );
   return { listener, nodes };
 }
 
@@ -50,12 +52,21 @@ describe('webhooks', { concurrency: true }, () => {
       client.close();
 
       for (const listener of listeners) {
-        await listener.hears('user_offline u1', 'member_removed presence-room u1', 'channel_vacated presence-room', 'channel_vacated cache-prices');
+        await listener.hears(
+          'user_offline u1',
+          'member_removed presence-room u1',
+          'channel_vacated presence-room',
+          'channel_vacated cache-prices',
+        );
         const webhooks = listener.requests.items.map((request) => pusherSdk(crier).webhook(request));
         assert.ok(webhooks.every((webhook) => webhook.isValid() && Math.abs(webhook.getTime() - Date.now()) < 60_000));
         const events = webhooks.flatMap((webhook) => webhook.getEvents());
         const isCount = ({ name }) => name === 'subscription_count';
-        assert.deepEqual(events.find(isCount), { name: 'subscription_count', channel: 'cache-prices', subscription_count: 1 });
+        assert.deepEqual(events.find(isCount), {
+          name: 'subscription_count',
+          channel: 'cache-prices',
+          subscription_count: 1,
+        });
         const [channel, user_id] = ['presence-room', 'u1'];
         assert.deepEqual(
           new Set(events.filter((event) => !isCount(event))),
@@ -65,7 +76,14 @@ describe('webhooks', { concurrency: true }, () => {
             { name: 'member_added', channel, user_id },
             { name: 'channel_occupied', channel: 'cache-prices' },
             { name: 'cache_miss', channel: 'cache-prices' },
-            { name: 'client_event', channel, event: 'client-note', data: '{"text":"é \\"x\\""}', socket_id: client.socketId, user_id },
+            {
+              name: 'client_event',
+              channel,
+              event: 'client-note',
+              data: '{"text":"é \\"x\\""}',
+              socket_id: client.socketId,
+              user_id,
+            },
             { name: 'member_removed', channel, user_id },
             { name: 'channel_vacated', channel },
             { name: 'channel_vacated', channel: 'cache-prices' },
@@ -96,7 +114,9 @@ describe('webhooks', { concurrency: true }, () => {
   test('subscribers on two nodes make one channel_occupied, and one channel_vacated after both left', async (t) => {
     const { listener, nodes } = await startTwoNodes(t);
     const clients = await Promise.all(nodes.map((node) => connect(t, node, { channels: ['news'] })));
-    await waitFor(async () => (await nodes[0].api('/channels/news?info=subscription_count')).json.subscription_count === 2);
+    await waitFor(
+      async () => (await nodes[0].api('/channels/news?info=subscription_count')).json.subscription_count === 2,
+    );
     await clients[0].subscribe('later');
     await listener.hears('channel_occupied later');
     clients[0].close();
@@ -108,7 +128,7 @@ describe('webhooks', { concurrency: true }, () => {
     assert.deepEqual([listener.times('channel_occupied news'), listener.times('channel_vacated news')], [1, 1]);
   });
 
-  test('a killed node\'s member is removed once', async (t) => {
+  test("a killed node's member is removed once", async (t) => {
     const { listener, nodes } = await startTwoNodes(t, { 'lease-time': 3 });
     await enter(t, nodes[0], 'u1');
     const survivor = await enter(t, nodes[1], 'u2');
@@ -117,7 +137,13 @@ describe('webhooks', { concurrency: true }, () => {
     await survivor.until('pusher_internal:member_removed');
     await listener.hears('member_removed presence-room u1', 'user_offline u1');
     await settle(t, nodes[1], listener);
-    assert.deepEqual(listener.told().filter((line) => /removed|offline|vacated/.test(line)).sort(), ['member_removed presence-room u1', 'user_offline u1']);
+    assert.deepEqual(
+      listener
+        .told()
+        .filter((line) => /removed|offline|vacated/.test(line))
+        .sort(),
+      ['member_removed presence-room u1', 'user_offline u1'],
+    );
     assert.equal(survivor.all('pusher_internal:member_removed').length, 1);
   });
 
@@ -133,7 +159,10 @@ describe('webhooks', { concurrency: true }, () => {
     await listener.hears('channel_occupied later-19');
     const [first, second, third, ...rest] = listener.requests.items;
     assert.deepEqual([second.rawBody, third.rawBody], [first.rawBody, first.rawBody]);
-    assert.deepEqual(rest.map(({ json }) => json.events.map(({ channel }) => channel)), [channels]);
+    assert.deepEqual(
+      rest.map(({ json }) => json.events.map(({ channel }) => channel)),
+      [channels],
+    );
   });
 
   test('an event too large for the endpoint holds up no other', async (t) => {

@@ -1,10 +1,17 @@
 // The application's side of hooks, webhooks and key sets: an HTTP server on loopback.
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import http from 'node:http';
-import https from 'node:https';
 import { text } from 'node:stream/consumers';
-import { defer, Inbox } from '../support/index.js';
+import tls from 'node:tls';
+import { defer, Inbox, serveHttp } from '../support/index.js';
+
+/** Opens `server` to HTTPS on another port, and resolves to that URL. */
+async function serveTls(owner, server, { pem, key }) {
+  const front = tls.createServer({ cert: pem, key: readFileSync(key) }, (socket) => server.emit('connection', socket));
+  await once(front.listen(0, '127.0.0.1'), 'listening');
+  defer(owner, () => front.close());
+  return `https://127.0.0.1:${front.address().port}`;
+}
 
 /**
  * Its `answer(json, response)`, which a test may replace, gives a status, a text, or a value to send
@@ -20,12 +27,8 @@ export async function startBackend(owner, answer = () => 200, { certificate } = 
     if (typeof reply === 'number') response.writeHead(reply).end();
     else response.end(typeof reply === 'string' ? reply : JSON.stringify(reply));
   };
-  const server = certificate
-    ? https.createServer({ cert: certificate.pem, key: readFileSync(certificate.key) }, handle)
-    : http.createServer(handle);
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  defer(owner, () => server.close().closeAllConnections());
-  return Object.assign(backend, { url: `${certificate ? 'https' : 'http'}://127.0.0.1:${server.address().port}/` });
+  const server = await serveHttp(owner, handle);
+  return Object.assign(backend, { url: `${certificate ? await serveTls(owner, server, certificate) : server.url}/` });
 }
 
 export const never = () => new Promise(() => {});

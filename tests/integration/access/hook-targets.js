@@ -52,7 +52,14 @@ const exec = (owner) => local(owner, () => `exec:${join(HERE, 'hook.sh')}`);
 const plugin = (owner) =>
   local(owner, async (folder) => {
     const library = join(folder, 'hook.so');
-    await mustRun(owner, 'cc', ['-shared', '-fPIC', `-I${join(ROOT, 'auth')}`, '-o', library, join(HERE, 'hook_plugin.c')]);
+    await mustRun(owner, 'cc', [
+      '-shared',
+      '-fPIC',
+      `-I${join(ROOT, 'auth')}`,
+      '-o',
+      library,
+      join(HERE, 'hook_plugin.c'),
+    ]);
     return `plugin:${library}`;
   });
 

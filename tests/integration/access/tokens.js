@@ -19,12 +19,14 @@ function issuer(header, signatureOf) {
 }
 
 /** A function `(claims, headerChanges)` that makes HS256 tokens. */
-export const hmacIssuer = (secret) => issuer({ alg: 'HS256' }, (text) => createHmac('sha256', secret).update(text).digest());
+export const hmacIssuer = (secret) =>
+  issuer({ alg: 'HS256' }, (text) => createHmac('sha256', secret).update(text).digest());
 
 /** The same with a fresh key pair, whose public half is the function's `pem` and `jwk`. */
 export function keyIssuer(alg, kid, keyType = KEY_TYPES[alg]) {
   const { publicKey, privateKey } = generateKeyPairSync(...keyType);
-  const signatureOf = (text) => sign(alg === 'EdDSA' ? null : 'sha256', text, { key: privateKey, dsaEncoding: 'ieee-p1363' });
+  const signatureOf = (text) =>
+    sign(alg === 'EdDSA' ? null : 'sha256', text, { key: privateKey, dsaEncoding: 'ieee-p1363' });
   return Object.assign(issuer({ alg, kid }, signatureOf), {
     pem: publicKey.export({ type: 'spki', format: 'pem' }),
     jwk: { ...publicKey.export({ format: 'jwk' }), kid },
@@ -32,4 +34,4 @@ export function keyIssuer(alg, kid, keyType = KEY_TYPES[alg]) {
 }
 
 /** `token` with other claims under its old signature. */
-export const withClaims = (token, claims) => token.split('.').with(1, encode({ exp: inSeconds(600), ...claims })).join('.');
+export const withClaims = (token, claims) => token.replace(/\..*\./, `.${encode({ exp: inSeconds(600), ...claims })}.`);
