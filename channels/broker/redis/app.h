@@ -67,7 +67,10 @@ static inline bool redis_app_is_up(const struct redis_app *app)
 /* Does nothing unless the app is enrolled and has tried to become the recorder. */
 void redis_app_try_going_up(struct redis_app *app);
 
-/* Sends `verb` for the Redis channel named by the prefix, `kind` and `name`. */
+/* The prefix, `kind` and `name`, joined; valid until the next call. */
+struct slice redis_app_name(struct redis_app *app, const char *kind, struct slice name);
+
+/* Sends `verb` for the Redis channel of that name. */
 void redis_app_listen(struct redis_app *app, const char *verb, const char *kind, struct slice name,
                       struct redis_ticket *ticket);
 

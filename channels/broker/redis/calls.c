@@ -74,26 +74,34 @@ static void on_reply(redisAsyncContext *hiredis, void *data, void *context)
     else if (reply && reply->type == REDIS_REPLY_ERROR)
         finish_with_error_reply(call, reply->str);
     else if (reply && call->route == ANSWER_BY_REPLY)
-        finish(call, NULL, redis_reply_text(reply));
+        finish(call, NULL,
+               reply->type == REDIS_REPLY_INTEGER
+                   ? slice_of(resp_decimal((uint64_t)reply->integer).text)
+                   : redis_reply_text(reply));
+}
+
+static bool send_command(struct redis_call *call)
+{
+    struct redis_app *app = call->app;
+    struct redis_link *link = app->session->commands;
+    if (call->script == SCRIPT_NONE)
+        return redis_link_send(link, NULL, 0, &call->arguments, on_reply, call);
+    /* The rules go with every call, so that the first one after a flush can restore them. */
+    return redis_link_send(
+        link,
+        RESP_WORDS(SLICE("EVALSHA"), slice_of(app->session->digests[call->script]), SLICE("1"),
+                   slice_of(app->key), slice_of(app->inbox),
+                   slice_of(resp_decimal(app->heartbeat.round).text),
+                   slice_of(resp_decimal(call->id).text),
+                   slice_of(resp_decimal(app->rules.version).text), slice_of(app->rules.text)),
+        &call->arguments, on_reply, call);
 }
 
 static void transmit(struct redis_call *call)
 {
-    struct redis_app *app = call->app;
-    struct redis_calls *calls = &app->calls;
+    struct redis_calls *calls = &call->app->calls;
     call->id = ++calls->last_id;
-    /* The rules go with every call, so that whichever comes first after a flush can restore them.
-     */
-    call->awaits_reply =
-        app->listening &&
-        redis_link_send(app->session->commands,
-                        RESP_WORDS(SLICE("EVALSHA"), slice_of(app->session->digests[call->script]),
-                                   SLICE("1"), slice_of(app->key), slice_of(app->inbox),
-                                   slice_of(resp_decimal(app->heartbeat.round).text),
-                                   slice_of(resp_decimal(call->id).text),
-                                   slice_of(resp_decimal(app->rules.version).text),
-                                   slice_of(app->rules.text)),
-                        &call->arguments, on_reply, call);
+    call->awaits_reply = call->app->listening && send_command(call);
     if (!call->awaits_reply) {
         redis_call_refuse(call, unreachable);
         return;

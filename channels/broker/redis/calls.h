@@ -22,7 +22,7 @@ typedef void redis_finished_fn(struct redis_call *call, const char *error, struc
 struct redis_call {
     struct list link;
     struct redis_app *app;
-    enum redis_script script;
+    enum redis_script script; /* with SCRIPT_NONE, the arguments are a whole command */
     enum redis_answer_route route;
     struct resp_arguments arguments; /* the caller adds them before sending */
     redis_finished_fn *finished;

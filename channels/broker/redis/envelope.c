@@ -12,6 +12,17 @@ struct slice envelope_origin_name(enum broker_origin origin)
     return slice_of(origin_names[origin]);
 }
 
+void envelope_wrap(struct buffer *out, enum broker_origin origin, struct slice payload)
+{
+    const struct slice fields[] = {envelope_origin_name(origin), SLICE("0"), SLICE("0"), payload};
+    buffer_add(out, ENVELOPE_MAGIC);
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++) {
+        buffer_add_u64(out, fields[i].len);
+        buffer_add_char(out, ':');
+        buffer_add(out, fields[i]);
+    }
+}
+
 struct slice envelope_take(struct slice *fields)
 {
     uint64_t len;

@@ -4,14 +4,19 @@
 #ifndef CRIER_CHANNELS_BROKER_REDIS_ENVELOPE_H
 #define CRIER_CHANNELS_BROKER_REDIS_ENVELOPE_H
 
+#include "base/buffer.h"
 #include "channels/broker/broker.h"
+
+#define ENVELOPE_MAGIC SLICE("\377\376cr")
 
 /* Removes the magic from `payload` if it is there, and says whether it was. */
 static inline bool envelope_open(struct slice *payload)
 {
-    return slice_take(payload, SLICE("\xff\xfe"
-                                     "cr"));
+    return slice_take(payload, ENVELOPE_MAGIC);
 }
+
+/* Appends the envelope of a message that is not stored. */
+void envelope_wrap(struct buffer *out, enum broker_origin origin, struct slice payload);
 
 /* Each takes from the start of `fields`. If that is missing or malformed, `fields` becomes
  * SLICE_NONE, so that one check of its `data` covers a series of calls. */

@@ -11,14 +11,19 @@ enum {
     WORKER_ID_BYTES = 12
 };
 
-void redis_app_listen(struct redis_app *app, const char *verb, const char *kind, struct slice name,
-                      struct redis_ticket *ticket)
+struct slice redis_app_name(struct redis_app *app, const char *kind, struct slice name)
 {
     app->name.len = 0;
     buffer_add(&app->name, app->tenant.prefix);
     buffer_add_text(&app->name, kind);
     buffer_add(&app->name, name);
-    redis_session_listen(app->session, slice_of(verb), buffer_slice(&app->name), ticket);
+    return buffer_slice(&app->name);
+}
+
+void redis_app_listen(struct redis_app *app, const char *verb, const char *kind, struct slice name,
+                      struct redis_ticket *ticket)
+{
+    redis_session_listen(app->session, slice_of(verb), redis_app_name(app, kind, name), ticket);
 }
 
 void redis_app_try_going_up(struct redis_app *app)

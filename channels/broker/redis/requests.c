@@ -1,6 +1,7 @@
 #include "channels/broker/redis/requests.h"
 
 #include "channels/broker/redis/app.h"
+#include "channels/channel_name.h"
 
 /* A publish or a claim: both are answered with yes or no. */
 struct verdict_request {
@@ -19,7 +20,7 @@ static void on_verdict(struct redis_call *call, const char *error, struct slice 
 {
     struct verdict_request *request = container_of(call, struct verdict_request, call);
     if (request->done)
-        request->done(request->context, error, slice_is(reply, "1"));
+        request->done(request->context, error, reply.len && !slice_is(reply, "0"));
 }
 
 static struct redis_call *verdict_call(struct broker *broker, enum redis_script script,
@@ -32,10 +33,51 @@ static struct redis_call *verdict_call(struct broker *broker, enum redis_script 
     return &request->call;
 }
 
+static bool needs_only_relaying(const struct redis_app *app,
+                                const struct broker_publication *publication)
+{
+    return publication->payload.len <= app->options.max_payload_bytes &&
+           !history_rules_match(&app->rules.history, publication->channel);
+}
+
+/* Costs Redis a small part of what the full script does. If the channel has just gained history,
+ * the recorder takes this for a backend's PUBLISH. */
+static void add_relay_command(struct redis_call *call, const struct broker_publication *publication)
+{
+    struct redis_app *app = call->app;
+    struct resp_arguments *arguments = &call->arguments;
+    bool internal = channel_is_internal(publication->channel);
+    if (internal) {
+        resp_add(arguments, SLICE("EVALSHA"));
+        resp_add(arguments, slice_of(app->session->digests[SCRIPT_SIGNAL]));
+        resp_add(arguments, SLICE("0"));
+    } else {
+        resp_add(arguments, SLICE("PUBLISH"));
+    }
+    resp_add(arguments, redis_app_name(app, internal ? REDIS_LIVE : "", publication->channel));
+
+    if (publication->origin == BROKER_FROM_BACKEND &&
+        !slice_starts(publication->payload, ENVELOPE_MAGIC)) {
+        resp_add(arguments, publication->payload);
+    } else {
+        struct buffer envelope = {0};
+        envelope_wrap(&envelope, publication->origin, publication->payload);
+        resp_add(arguments, buffer_slice(&envelope));
+        buffer_free(&envelope);
+    }
+}
+
 void redis_publish(struct broker *broker, const struct broker_publication *publications,
                    size_t count, struct slice idempotency_key, broker_published_fn *done,
                    void *context)
 {
+    if (count == 1 && !idempotency_key.len &&
+        needs_only_relaying(redis_app_of(broker), publications)) {
+        struct redis_call *relay = verdict_call(broker, SCRIPT_NONE, done, context);
+        add_relay_command(relay, publications);
+        redis_call_submit(relay);
+        return;
+    }
     struct redis_call *call = verdict_call(broker, SCRIPT_PUBLISH, done, context);
     resp_add(&call->arguments, idempotency_key);
     for (size_t i = 0; i < count; i++) {

@@ -45,6 +45,9 @@ static const unsigned char read_script[] = {
 static const unsigned char record_script[] = {
 #include "channels/broker/redis/lua/scripts/record.lua.inc"
 };
+static const unsigned char signal_script[] = {
+#include "channels/broker/redis/lua/scripts/signal.lua.inc"
+};
 static const unsigned char snapshot_script[] = {
 #include "channels/broker/redis/lua/scripts/snapshot.lua.inc"
 };
@@ -73,6 +76,7 @@ static const unsigned char *const sources[REDIS_SCRIPT_COUNT][MAX_PARTS] = {
     [SCRIPT_QUERY] = {app, worker, presence, query_script},
     [SCRIPT_READ] = {even_if_full, app, worker, history, read_script},
     [SCRIPT_RECORD] = {app, worker, history, recorder, record_script},
+    [SCRIPT_SIGNAL] = {signal_script},
     [SCRIPT_SNAPSHOT] = {even_if_full, app, worker, history, presence, snapshot_script},
     [SCRIPT_SWEEP] = {even_if_full, app, worker, presence, sweep_script},
 };

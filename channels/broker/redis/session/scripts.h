@@ -16,9 +16,11 @@ enum redis_script {
     SCRIPT_QUERY,
     SCRIPT_READ,
     SCRIPT_RECORD,
+    SCRIPT_SIGNAL,
     SCRIPT_SNAPSHOT,
     SCRIPT_SWEEP,
-    REDIS_SCRIPT_COUNT
+    REDIS_SCRIPT_COUNT,
+    SCRIPT_NONE
 };
 
 /* Appends the script's text to `out`. */
