@@ -149,6 +149,16 @@ describe('reaching Redis', { concurrency: 4 }, () => {
     await assertLacking(t, `redis://127.0.0.1:${crier.port}`, /cannot use Redis/);
   });
 
+  test('a master that is made a replica is given up, and used again once it is promoted', async (t) => {
+    const redis = await startRedis(t);
+    const crier = await startCrier(t, { redis: redis.url, history });
+    await redis.command('REPLICAOF', '127.0.0.1', await freePort());
+    await crier.logged(/is a replica/);
+    await redis.command('REPLICAOF', 'NO', 'ONE');
+    await waitFor(async () => (await crier.api('/channels')).status === 200);
+    await assertWorks(t, crier, redis);
+  });
+
   test('Sentinel: past a dead one, with passwords, and to the new master while the old still answers', async (t) => {
     const args = ['--masterauth', 'secret', '--repl-diskless-sync-delay', 0];
     const master = await startRedis(t, { password: 'secret', args });

@@ -83,6 +83,37 @@ describe('what crier keeps in Redis', { concurrency: 4 }, () => {
     }
   });
 
+  test('crier starts on a full Redis, where presence and plain channels work', async (t) => {
+    const redis = await startRedis(t, { args: ['--maxmemory', 1] });
+    const crier = await startCrier(t, { redis: redis.url, history: 'kept' });
+    const client = await connect(t, crier, { channels: ['kept'] });
+    await client.join('presence-room', { user_id: 'u1' });
+    const refusal = await crier.api('/events', { channels: ['presence-room', 'kept'], name: 'refused', data: '' });
+    assert.equal(refusal.status, 503);
+    assert.match(refusal.json.error, /OOM/);
+    await crier.publish('presence-room', 'plain');
+    assert.equal((await client.next()).event, 'plain');
+
+    await redis.command('CONFIG', 'SET', 'maxmemory', 0);
+    const id = await waitFor(() => call(redis, 'crier:kept'));
+    assert.equal((await client.next()).id, id);
+  });
+
+  test('while Redis refuses all writes a lost PUBLISH is told, live and on resuming', async (t) => {
+    const crier = await startCrierOn(t, 'redis', { history: 'kept' });
+    const [live, resumer] = await Promise.all([connect(t, crier), connect(t, crier)]);
+    const { id } = await live.subscribe('kept');
+    await crier.redis.command('CONFIG', 'SET', 'min-replicas-to-write', 1);
+    await crier.redis.publish('kept', 'lost');
+    assert.equal((await live.next()).event, 'crier:gap');
+
+    await resumer.send('pusher:subscribe', { channel: 'kept', since: id });
+    await crier.redis.command('CONFIG', 'SET', 'min-replicas-to-write', 0);
+    await crier.redis.publish('kept', 'stored');
+    await resumer.until('crier:gap');
+    await resumer.until('stored');
+  });
+
   test('all nodes follow the rules of the one that started last, even after a flush', async (t) => {
     const old = await startCrierOn(t, 'redis', { history: 'before' });
     const { redis } = old;

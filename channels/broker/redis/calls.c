@@ -3,9 +3,8 @@
 #include "channels/broker/redis/app.h"
 
 enum {
-    /* Shared by a session's apps. Redis cuts a subscriber off at 32 MB by default, and an answer is
-     * at most about half a megabyte. */
-    PACED_IN_FLIGHT = 32,
+    /* Shared by a session's apps. By default Redis cuts a subscriber off at twice this. */
+    PACED_BYTES_IN_FLIGHT = 16 * 1024 * 1024,
     MAX_UNSENT_BYTES = 64 * 1024 * 1024
 };
 
@@ -24,12 +23,9 @@ static void release_if_done(struct redis_call *call)
 static bool has_room(const struct redis_app *app)
 {
     size_t in_flight = app->calls.paced_in_flight;
-    return !in_flight || (in_flight + 1) * app->session->tenant_count <= PACED_IN_FLIGHT;
-}
-
-bool redis_calls_have_room(const struct redis_app *app)
-{
-    return list_empty(&app->calls.paced) && has_room(app);
+    size_t largest_page = BROKER_PAGE_BYTES + app->options.max_payload_bytes;
+    return !in_flight ||
+           in_flight < PACED_BYTES_IN_FLIGHT / largest_page / app->session->tenant_count;
 }
 
 static void finish(struct redis_call *call, const char *error, struct slice answer)
@@ -40,7 +36,6 @@ static void finish(struct redis_call *call, const char *error, struct slice answ
         app->calls.paced_in_flight--;
         for (struct list *link; has_room(app) && (link = list_pop(&app->calls.paced));)
             transmit(container_of(link, struct redis_call, link));
-        redis_snapshots_schedule(app);
     }
     call->finished(call, error, answer);
     call->is_finished = true;
@@ -123,8 +118,9 @@ void *redis_call_new(struct redis_app *app, size_t size, enum redis_script scrip
 
 void redis_call_send(struct redis_call *call)
 {
-    if (call->route == ANSWER_IN_BAND_PACED && !redis_calls_have_room(call->app))
-        list_append(&call->app->calls.paced, &call->link);
+    struct list *waiting = &call->app->calls.paced;
+    if (call->route == ANSWER_IN_BAND_PACED && (!list_empty(waiting) || !has_room(call->app)))
+        list_append(waiting, &call->link);
     else
         transmit(call);
 }

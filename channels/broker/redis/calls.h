@@ -57,9 +57,6 @@ void redis_call_submit(struct redis_call *call);
 /* Takes an answer that arrived in the inbox. */
 void redis_calls_take_answer(struct redis_calls *calls, struct slice fields);
 
-/* Whether a paced call would be sent at once. */
-bool redis_calls_have_room(const struct redis_app *app);
-
 bool redis_calls_are_idle(const struct redis_calls *calls);
 
 /* Finishes every call with `error`. None may be sent from then on, until the links are new. */

@@ -58,7 +58,7 @@ static void on_applied(struct redis_call *call, const char *error, struct slice 
         if (applied)
             redis_seats_confirm(app, batch->number);
         else
-            redis_heartbeat_enrol_again(app);
+            redis_heartbeat_enrol_again(app, error);
     }
     redis_changes_report_transitions(app, fields);
 }

@@ -41,7 +41,7 @@ static struct report take_report(struct slice *fields)
 static void on_stale_swept(struct redis_app *app, const char *error)
 {
     if (error)
-        redis_heartbeat_enrol_again(app);
+        redis_heartbeat_enrol_again(app, error);
 }
 
 static void on_reaped(struct redis_app *app, const char *error)
@@ -49,6 +49,8 @@ static void on_reaped(struct redis_app *app, const char *error)
     app->heartbeat.reaping = false;
     if (!error)
         redis_heartbeat_soon(app);
+    else if (app->listening)
+        log_error("cannot remove a dead worker's members under %s: %s", app->options.prefix, error);
 }
 
 static void restore(struct redis_app *app, const struct report *report)
@@ -75,7 +77,7 @@ static void act_on(struct redis_app *app, const struct report *report, bool enro
     if (enrolling && report->enrolled)
         restore(app, report);
     if (!report->enrolled || report->epoch != heartbeat->epoch)
-        redis_heartbeat_enrol_again(app);
+        redis_heartbeat_enrol_again(app, NULL);
     if (!heartbeat->enrolled)
         return;
 
@@ -154,9 +156,11 @@ void redis_heartbeat_soon(struct redis_app *app)
         task_defer(&app->heartbeat.soon);
 }
 
-void redis_heartbeat_enrol_again(struct redis_app *app)
+void redis_heartbeat_enrol_again(struct redis_app *app, const char *error)
 {
-    if (app->heartbeat.enrolled)
+    if (app->heartbeat.enrolled && error)
+        log_error("cannot update members and counts under %s: %s", app->options.prefix, error);
+    else if (app->heartbeat.enrolled)
         redis_heartbeat_soon(app);
     app->heartbeat.enrolled = false;
 }

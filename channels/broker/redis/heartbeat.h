@@ -29,8 +29,9 @@ void redis_heartbeat_init(struct redis_heartbeat *heartbeat);
 /* Beats when this turn ends, or when the beat in flight is answered; and regularly after that. */
 void redis_heartbeat_soon(struct redis_app *app);
 
-/* Redis may have lost something of this worker's: starts a new round. */
-void redis_heartbeat_enrol_again(struct redis_app *app);
+/* Redis may have lost something of this worker's: starts a new round. That is at once, or, after an
+ * `error` that may well come again, with the next regular beat. */
+void redis_heartbeat_enrol_again(struct redis_app *app, const char *error);
 
 /* For when the links are lost. */
 void redis_heartbeat_stop(struct redis_heartbeat *heartbeat);

@@ -116,12 +116,6 @@ static void start_recording(struct redis_app *app)
     send_heard(app);
 }
 
-static void finish_trying(struct redis_app *app)
-{
-    app->recorder.has_tried = true;
-    redis_app_try_going_up(app);
-}
-
 static void on_election(struct redis_call *call, const char *error, struct slice fields)
 {
     struct redis_app *app = call->app;
@@ -136,10 +130,12 @@ static void on_election(struct redis_call *call, const char *error, struct slice
     else
         redis_recorder_stand_down(app);
 
-    if (slice_is(office, "stale"))
-        redis_heartbeat_soon(app);
-    else if (!error)
-        finish_trying(app);
+    if (error) {
+        log_error("cannot become the recorder under %s: %s", app->options.prefix, error);
+    } else if (!slice_is(office, "stale")) {
+        app->recorder.has_tried = true;
+        redis_app_try_going_up(app);
+    }
 }
 
 /* One pattern at a time, so that a refusal of any is seen. */

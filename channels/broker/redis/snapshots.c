@@ -5,6 +5,8 @@
 
 enum {
     BATCH_CHANNELS = 100,
+    /* Few, since a list of members has no bound. */
+    MAX_REQUESTS = 4,
     RETRY_MS = 200,
     /* Far below the day by which a head outlives its events. */
     REFRESH_MS = 60 * 60 * 1000,
@@ -22,7 +24,7 @@ static struct redis_subscription *queued(struct list *link)
     return container_of(link, struct redis_subscription, ticket.link);
 }
 
-void redis_snapshots_schedule(struct redis_app *app)
+static void schedule(struct redis_app *app)
 {
     if (!list_empty(&app->subscriptions.wanting_snapshots) &&
         !timer_running(&app->subscriptions.retry))
@@ -37,7 +39,7 @@ static void enqueue(struct redis_subscription *subscription)
     list_remove(&subscription->ticket.link);
     list_append(must_settle ? &subscriptions->settling : &subscriptions->wanting_snapshots,
                 &subscription->ticket.link);
-    redis_snapshots_schedule(subscription->app);
+    schedule(subscription->app);
 }
 
 /* Its own count may have been announced before it was listening. */
@@ -77,13 +79,14 @@ void redis_snapshots_begin(struct redis_subscription *subscription)
 
 static void on_retry(struct timer *timer)
 {
-    redis_snapshots_schedule(container_of(timer, struct redis_app, subscriptions.retry));
+    schedule(container_of(timer, struct redis_app, subscriptions.retry));
 }
 
 static void on_answer(struct redis_call *call, const char *error, struct slice fields)
 {
     struct redis_app *app = call->app;
     struct list *asked = &container_of(call, struct request, call)->subscriptions;
+    app->subscriptions.requests--;
     while (fields.len && !list_empty(asked)) {
         struct slice channel = envelope_take(&fields);
         struct broker_snapshot snapshot = {.head = envelope_take_u64(&fields)};
@@ -104,7 +107,7 @@ static void on_answer(struct redis_call *call, const char *error, struct slice f
     }
     list_splice(asked, &app->subscriptions.wanting_snapshots);
     list_splice(&app->subscriptions.wanting_snapshots, asked);
-    redis_snapshots_schedule(app);
+    schedule(app);
 }
 
 static void on_refresh(struct timer *timer)
@@ -123,7 +126,8 @@ static void ask(struct task *task)
     else
         redis_changes_send_urgent(app);
 
-    while (!list_empty(wanting) && redis_calls_have_room(app)) {
+    while (!list_empty(wanting) && app->subscriptions.requests < MAX_REQUESTS) {
+        app->subscriptions.requests++;
         struct request *request =
             redis_call_new(app, sizeof *request, SCRIPT_SNAPSHOT, ANSWER_IN_BAND_PACED, on_answer);
         list_init(&request->subscriptions);
@@ -153,7 +157,7 @@ static void on_settled(struct timer *timer)
 {
     struct redis_app *app = container_of(timer, struct redis_app, subscriptions.settle);
     list_splice(&app->subscriptions.wanting_snapshots, &app->subscriptions.settling);
-    redis_snapshots_schedule(app);
+    schedule(app);
 }
 
 void redis_snapshots_renew_all(struct redis_app *app, bool settle)

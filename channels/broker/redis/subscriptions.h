@@ -31,6 +31,7 @@ struct redis_subscriptions {
 
     struct list wanting_snapshots;
     struct list settling; /* wait until the other workers have restored their members */
+    unsigned requests;    /* for snapshots, in flight */
     struct task ask;
     struct timer settle, retry, refresh;
 };
@@ -70,9 +71,6 @@ void redis_snapshots_stop(struct redis_subscriptions *subscriptions);
 
 /* Makes a confirmed subscription ready, now or after a snapshot. */
 void redis_snapshots_begin(struct redis_subscription *subscription);
-
-/* Asks for the snapshots that are wanted, as far as there is room. */
-void redis_snapshots_schedule(struct redis_app *app);
 
 /* Has Redis look at every head, and reports those that moved unseen. */
 void redis_snapshots_touch_heads(struct redis_app *app);
