@@ -1,6 +1,7 @@
 #include "server/routes.h"
 
 #include "base/incident.h"
+#include "server/chat/page.h"
 #include "server/client/connection.h"
 #include "server/net/websocket.h"
 #include "server/pusher/api.h"
@@ -139,7 +140,7 @@ static void on_request(struct exchange *exchange)
         exchange_json(exchange, 200, SLICE("{\"status\":\"ok\"}\n"));
     else if (slice_is(probe, "/readyz"))
         answer_readiness(exchange);
-    else
+    else if (!server_settings->demo || !chat_page_serve(exchange, path))
         exchange_fail(exchange, 404, "there is nothing at this path");
 }
 

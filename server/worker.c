@@ -7,7 +7,10 @@
 #include "channels/fanout.h"
 #include "server/admin/admin.h"
 #include "server/app.h"
+#include "server/chat/guest.h"
 #include "server/drain.h"
+#include "server/irc/roster.h"
+#include "server/irc/transport.h"
 #include "server/net/listener.h"
 #include "server/net/tls.h"
 #include "server/routes.h"
@@ -16,7 +19,7 @@ static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
 
 static const struct worker_plan *plan;
 static uv_signal_t signals[ARRAY_LEN(signal_numbers)];
-static struct listener *main_listener, *admin_listener, *console_listener;
+static struct listener *main_listener, *admin_listener, *console_listener, *irc_listener;
 static bool is_stopping;
 
 static void reload(void)
@@ -45,7 +48,9 @@ static void on_drained(void)
     listener_stop(main_listener);
     listener_stop(admin_listener);
     listener_stop(console_listener);
+    listener_stop(irc_listener);
     admin_close();
+    irc_roster_close();
     net_stop_serving();
     apps_stop(on_apps_stopped);
 }
@@ -75,9 +80,14 @@ static void mask_signals(int how)
 static void serve(void)
 {
     admin_open(plan->index);
+    if (server_settings->irc_listen || server_settings->demo)
+        irc_roster_open();
+    if (server_settings->demo)
+        guests_admit();
     main_listener = listener_start(plan->listen_fd, &main_service);
     admin_listener = listener_start(plan->admin_fd, &admin_service);
     console_listener = listener_start(plan->console_fd, &console_service);
+    irc_listener = listener_start(plan->irc_fd, &irc_service);
     for (size_t i = 0; i < ARRAY_LEN(signals); i++) {
         uv_signal_init(loop_uv(), &signals[i]);
         uv_signal_start(&signals[i], on_signal, signal_numbers[i]);

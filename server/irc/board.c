@@ -1,0 +1,122 @@
+#include "server/irc/board.h"
+
+#include <inttypes.h>
+
+#include "channels/channel_name.h"
+
+static struct broker *broker;
+static struct broker_subscription *subscription;
+static const struct irc_board_listener *listener;
+static bool is_live, was_interrupted;
+
+/* A member's id is the record's subject, a space and its version. */
+static void on_added(void *owner, const struct broker_member *member)
+{
+    (void)owner;
+    struct slice id = member->user_id;
+    listener->pinned(slice_split(&id, ' '), member->user_info);
+}
+
+static void on_removed(void *owner, struct slice id)
+{
+    (void)owner;
+    struct slice subject = slice_split(&id, ' ');
+    uint64_t version;
+    if (slice_to_u64(id, &version))
+        listener->unpinned(subject, version);
+}
+
+static void on_ready(void *owner, const struct broker_snapshot *snapshot)
+{
+    listener->review_begins();
+    for (size_t i = 0; i < snapshot->member_count; i++)
+        on_added(owner, &snapshot->members[i]);
+    listener->review_ends(was_interrupted);
+    was_interrupted = false;
+    is_live = true;
+}
+
+static void on_interrupted(void *owner)
+{
+    (void)owner;
+    was_interrupted = true;
+    is_live = false;
+}
+
+static void on_message(void *owner, const struct broker_message *message)
+{
+    (void)owner;
+    if (message->origin == BROKER_FROM_CLIENT)
+        listener->posted(message->payload);
+}
+
+static void on_count(void *owner, uint64_t subscribers)
+{
+    (void)owner;
+    (void)subscribers;
+}
+
+static void on_joined(void *seat_owner)
+{
+    if (seat_owner)
+        listener->confirmed(seat_owner);
+}
+
+static const struct broker_listener broker_listener = {
+    .ready = on_ready,
+    .interrupted = on_interrupted,
+    .message = on_message,
+    .member_added = on_added,
+    .member_removed = on_removed,
+    .count = on_count,
+    .joined = on_joined,
+};
+
+void irc_board_open(struct broker *app_broker, const struct irc_board_listener *board_listener)
+{
+    broker = app_broker;
+    listener = board_listener;
+    subscription = broker->ops->subscribe(broker, SLICE(ROSTER_CHANNEL), &broker_listener, NULL);
+}
+
+void irc_board_close(void)
+{
+    if (subscription)
+        broker->ops->unsubscribe(broker, subscription);
+    subscription = NULL;
+    is_live = false;
+}
+
+bool irc_board_is_live(void)
+{
+    return is_live && broker->ops->is_up(broker);
+}
+
+void irc_board_pin(struct broker_seat **pin, const char *subject, uint64_t version,
+                   struct slice record, void *owner)
+{
+    struct buffer id = {0};
+    buffer_printf(&id, "%s %" PRIu64, subject, version);
+    struct broker_member member = {buffer_slice(&id), record};
+    struct broker_seat *seat = broker->ops->join(broker, subscription, &member, owner);
+    buffer_free(&id);
+    irc_board_unpin(pin);
+    *pin = seat;
+}
+
+void irc_board_unpin(struct broker_seat **pin)
+{
+    if (*pin)
+        broker->ops->leave(broker, *pin);
+    *pin = NULL;
+}
+
+void irc_board_post(struct slice note, struct slice idempotency_key, broker_published_fn *done,
+                    void *context)
+{
+    struct broker_publication publication = {.channel = SLICE(ROSTER_CHANNEL),
+                                             .payload = note,
+                                             .origin = BROKER_FROM_CLIENT,
+                                             .transient = true};
+    broker->ops->publish(broker, &publication, 1, idempotency_key, done, context);
+}

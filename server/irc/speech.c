@@ -1,0 +1,236 @@
+/* server/irc/speech.c: PRIVMSG and NOTICE, to a room or to a user. */
+#include "base/incident.h"
+#include "base/rawjson.h"
+#include "server/irc/board.h"
+#include "server/irc/commands.h"
+#include "server/pusher/client_event.h"
+
+enum {
+    MAX_TEXT_BYTES = 8192
+};
+
+static bool is_notice(const struct irc_request *request)
+{
+    return slice_is_nocase(request->is.command, "NOTICE");
+}
+
+static bool is_typing(const struct irc_request *request)
+{
+    return request->is.count == 1;
+}
+
+/* Nothing may answer a NOTICE, or two programs could go on answering each other. */
+static void refuse(struct irc_client *client, const struct irc_request *request,
+                   enum irc_numeric numeric, const char *reason)
+{
+    if (is_notice(request))
+        return;
+    if (numeric == ERR_NORECIPIENT || numeric == ERR_NOTEXTTOSEND || numeric == ERR_INPUTTOOLONG)
+        irc_reply(client, numeric, ":%s", reason);
+    else
+        irc_explain(client, numeric, request->is.params[0], reason);
+}
+
+/* Takes IRC's own markup off the text and names what it meant; NULL for a plain line. */
+static const char *take_kind(const struct irc_client *client, const struct irc_request *request,
+                             struct slice *text)
+{
+    if (client->is_guest)
+        return request->is_action ? "action" : NULL;
+    if (text->len < 3 || !slice_take(text, SLICE("\1")))
+        return is_notice(request) ? "notice" : NULL;
+    text->len -= text->data[text->len - 1] == '\1';
+    if (is_notice(request))
+        return "ctcp-reply";
+    return slice_take(text, SLICE("ACTION ")) ? "action" : "ctcp";
+}
+
+/* `recipient` is NULL in a room. */
+static void add_data(struct buffer *out, const struct irc_client *client,
+                     const struct irc_request *request, const char *recipient)
+{
+    struct slice text = request->is.params[1];
+    const char *kind = take_kind(client, request, &text);
+    buffer_add(out, SLICE("{\"text\":"));
+    rawjson_quote(out, text);
+    if (kind)
+        buffer_printf(out, ",\"kind\":\"%s\"", kind);
+    if (recipient) {
+        buffer_add(out, SLICE(",\"to\":"));
+        rawjson_quote(out, slice_of(recipient));
+    }
+    buffer_add_char(out, '}');
+}
+
+/* The session is part of it, so that no client can use up another's key, or a backend's. */
+static struct slice idempotency_key(const struct irc_client *client,
+                                    const struct irc_request *request, struct buffer *storage)
+{
+    if (!request->ref.len)
+        return SLICE_NONE;
+    buffer_printf(storage, "%s %.*s", client->profile.session, SLICE_ARGS(irc_word(request->ref)));
+    return buffer_slice(storage);
+}
+
+/* A client event in a room. Its slices are borrowed from it. */
+struct room_event {
+    struct access_event is;
+    struct irc_name channel, user_id;
+};
+
+static void describe_event(struct room_event *event, const struct irc_client *client,
+                           const struct irc_request *request, struct slice data)
+{
+    struct irc_name room;
+    event->is = (struct access_event){
+        .channel = irc_room_channel(irc_fold(request->is.params[0], &room), &event->channel),
+        .event = is_typing(request) ? SLICE("client-typing") : SLICE(IRC_SPEECH_EVENT),
+        .data = data,
+        .user_id = irc_user_id(client->profile.nick, &event->user_id)};
+}
+
+static void publish(struct irc_client *client, const struct irc_request *request, struct slice data)
+{
+    struct room_event event;
+    describe_event(&event, client, request, data);
+    struct buffer key = {0};
+    client_event_publish(
+        client->connection, &event.is,
+        (struct client_event_options){.echoes = client->capabilities & IRC_ECHO_MESSAGE &&
+                                                !is_typing(request),
+                                      .idempotency_key = idempotency_key(client, request, &key)});
+    buffer_free(&key);
+}
+
+static void obey_hook(struct irc_client *client, const struct irc_request *request)
+{
+    if (!client->refusal)
+        publish(client, request, buffer_slice(&client->hook_answer));
+    else if (!is_typing(request))
+        refuse(client, request, client->refusal, buffer_text(&client->hook_answer));
+    buffer_free(&client->hook_answer);
+}
+
+static void on_verdict(void *context, const struct verdict *verdict)
+{
+    struct irc_client *client = context;
+    agenda_decided(client->connection);
+    if (verdict->outcome == ACCESS_ALLOWED) {
+        buffer_add(&client->hook_answer, verdict->data);
+    } else {
+        incident_report(METRIC_REFUSED_MESSAGES, apps->id, SLICE_NONE, verdict->reason);
+        client->refusal = ERR_CANNOTSENDTOCHAN;
+        buffer_add_text(&client->hook_answer, verdict->reason);
+    }
+    irc_client_resume(client);
+}
+
+static void submit(struct irc_client *client, const struct irc_request *request, struct slice data)
+{
+    if (!apps->settings->access.hooks[HOOK_CLIENT_EVENT]) {
+        publish(client, request, data);
+        return;
+    }
+    struct room_event event;
+    describe_event(&event, client, request, data);
+    char socket_id[SOCKET_ID_BYTES];
+    struct access_client asker = connection_as_client(client->connection, socket_id);
+    irc_client_suspend(client, obey_hook);
+    agenda_await(client->connection,
+                 access_client_event(apps->access, &asker, &event.is, on_verdict, client));
+}
+
+static bool has_voice(const struct irc_attendance *attendance)
+{
+    const struct irc_room_state *state = &attendance->room->state;
+    const char *session = attendance->client->profile.session;
+    return !strchr(state->modes, 'm') || irc_rank_has(state, session, '@') ||
+           irc_rank_has(state, session, '+');
+}
+
+static void speak_in_room(struct irc_client *client, const struct irc_request *request,
+                          struct buffer *data)
+{
+    struct irc_attendance *attendance = irc_attendance_find(client, request->is.params[0]);
+    add_data(data, client, request, NULL);
+    if (!attendance) {
+        refuse(client, request, ERR_CANNOTSENDTOCHAN,
+               "Cannot send to a channel that you are not on");
+    } else if (!has_voice(attendance)) {
+        refuse(client, request, ERR_CANNOTSENDTOCHAN, "Cannot send to a moderated channel (+m)");
+    } else if (data->len > server_settings->max_event_bytes) {
+        refuse(client, request, ERR_INPUTTOOLONG, gap_cause(GAP_TOO_LARGE));
+    } else {
+        attendance->room->has_heard_speech = true;
+        submit(client, request, buffer_slice(data));
+    }
+}
+
+/* Between IRC clients, a private line is often a program's, which splitting would break. */
+static bool must_be_split(const struct irc_client *client, const struct irc_request *request)
+{
+    const struct irc_profile *from = &client->profile;
+    const struct irc_message *message = &request->is;
+    return strlen(":!@   :") + strlen(from->nick) + strlen(from->username) + strlen(from->host) +
+               message->command.len + message->params[0].len + message->params[1].len >
+           IRC_LINE_BYTES;
+}
+
+static void speak_to_user(struct irc_client *client, const struct irc_request *request,
+                          struct buffer *data)
+{
+    const struct irc_user *user = irc_user_by_nick(request->is.params[0]);
+    if (!user) {
+        refuse(client, request, ERR_NOSUCHNICK, "No such nick");
+        return;
+    }
+    if (!client->is_guest && must_be_split(client, request)) {
+        irc_reply(client, ERR_INPUTTOOLONG, ":The line is too long to pass on whole");
+        return;
+    }
+    add_data(data, client, request, user->profile.nick);
+    struct buffer sender = {0}, message = {0}, key = {0};
+    struct irc_name user_id;
+    rawjson_quote(&sender, irc_user_id(client->profile.nick, &user_id));
+    struct event event = {.name = SLICE("\"" IRC_SPEECH_EVENT "\""),
+                          .data = buffer_slice(data),
+                          .user_id = buffer_slice(&sender)};
+    message_add_event(&message, &event, SLICE(IRC_OWN_CHANNEL), 0);
+    irc_roster_deliver(client, user, buffer_slice(&message),
+                       idempotency_key(client, request, &key));
+    if (client->capabilities & IRC_ECHO_MESSAGE &&
+        strcmp(user->profile.session, client->profile.session) != 0)
+        subscriber_send(&client->connection->subscriber, buffer_slice(&message));
+    if (user->profile.away[0])
+        refuse(client, request, RPL_AWAY, user->profile.away);
+    buffer_free(&key);
+    buffer_free(&message);
+    buffer_free(&sender);
+}
+
+void irc_speak(struct irc_client *client, const struct irc_request *request)
+{
+    struct slice target = request->is.params[0], text = request->is.params[1];
+    struct buffer data = {0};
+    if (!target.len)
+        refuse(client, request, ERR_NORECIPIENT, "No recipient given");
+    else if (!text.len)
+        refuse(client, request, ERR_NOTEXTTOSEND, "No text to send");
+    else if (text.len > MAX_TEXT_BYTES)
+        refuse(client, request, ERR_INPUTTOOLONG, "A message may be 8192 bytes long");
+    else if (memchr(target.data, ',', target.len))
+        refuse(client, request, ERR_TOOMANYTARGETS, "A message may have one recipient");
+    else if (target.data[0] == '#')
+        speak_in_room(client, request, &data);
+    else
+        speak_to_user(client, request, &data);
+    buffer_free(&data);
+}
+
+/* Its one parameter is the room. It is only a hint, so it never waits its turn. */
+void irc_typing(struct irc_client *client, const struct irc_request *request)
+{
+    const struct irc_attendance *attendance = irc_attendance_find(client, request->is.params[0]);
+    if (attendance && has_voice(attendance) && irc_board_is_live() && irc_client_afford(client))
+        submit(client, request, SLICE("{}"));
+}
