@@ -2,8 +2,8 @@
 #include "channels/broker/redis/app.h"
 
 enum {
-    HANDOVER_PATIENCE_MS = 2000,
-    STOP_PATIENCE_MS = 4000
+    HANDOVER_PATIENCE_MS = 6000,
+    STOP_PATIENCE_MS = 8000
 };
 
 void redis_app_finish_stopping(struct redis_app *app, const char *error)

@@ -58,6 +58,11 @@ local function now()
   return app.now
 end
 
+-- A stamp that differs from `old` and, like it, from any that a flush or a rollback erased.
+local function stamp_after(old)
+  return decimal(math.max(now(), (tonumber(old) or 0) + 1))
+end
+
 -- False if Redis holds no record of the app.
 local function load_app(prefix)
   local key = prefix .. '!app'

@@ -26,6 +26,26 @@ local function load_app_of(key)
   end
 end
 
+-- A restart or a failover may roll events back and leave the chain whole. A recorder that took
+-- office since has raised the generation; if there is none yet, it is raised here, so that the break
+-- precedes what FCALL stores meanwhile. A restart clears `vouched_at`. A master that is demoted and
+-- promoted again keeps it, but that takes longer than VOUCH_PERIOD.
+local VOUCH_PERIOD = 100000
+local vouched_at = {}
+
+local function mark_possible_rollback()
+  local before = vouched_at[app.prefix]
+  if before and math.abs(now() - before) < VOUCH_PERIOD then
+    return
+  end
+  local recorder = redis.call('HGET', app.key, 'recorder') or ''
+  if (not before or recorder ~= '') and listeners(own('inbox:' .. recorder)) == 0 then
+    app.generation = stamp_after(app.generation)
+    redis.call('HSET', app.key, 'generation', app.generation, 'recorder', '')
+  end
+  vouched_at[app.prefix] = now()
+end
+
 local function is_channel_name(name)
   if starts(name, USER_CHANNEL) then
     local user = name:sub(#USER_CHANNEL + 1)
@@ -50,6 +70,7 @@ redis.register_function('crier_publish', function(keys, arguments)
   end
   local rule = rule_for(channel)
   if rule then
+    mark_possible_rollback()
     return store(channel, rule, 'backend', arguments[1])
   end
   relay(channel, nil, 'backend', arguments[1])

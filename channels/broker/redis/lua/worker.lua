@@ -22,11 +22,6 @@ local function poke()
   notify(own('workers'), { 'poke' })
 end
 
--- A stamp that differs from `old` and, like it, from any that a flush or a rollback erased.
-local function stamp_after(old)
-  return decimal(math.max(now(), (tonumber(old) or 0) + 1))
-end
-
 -- Reaches the caller in order with the messages of its channels.
 local function answer(values)
   redis.call('PUBLISH', own('inbox:' .. caller.inbox),
