@@ -22,17 +22,20 @@ add_dependencies(crier_core embedded)
 target_include_directories(crier_core PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
 target_include_directories(crier_core SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_link_libraries(crier_core PUBLIC PkgConfig::LIBS Threads::Threads ${CMAKE_DL_LIBS} m)
+# See server/net/poll_filter.c.
+target_link_options(crier_core INTERFACE LINKER:--undefined=uv_poll_start
+                    LINKER:--export-dynamic-symbol=uv_poll_start)
 
 add_executable(crier server/main.c)
 target_link_libraries(crier PRIVATE crier_core)
-# See server/net/poll_filter.c.
-target_link_options(crier PRIVATE LINKER:--export-dynamic-symbol=uv_poll_start)
 
 include(cmake/install.cmake)
 
 if(CRIER_TESTS)
   enable_testing()
   include(cmake/unit_tests.cmake)
+  add_subdirectory(tests/fuzz)
+  add_subdirectory(tests/conformance EXCLUDE_FROM_ALL)
 endif()
 
 add_subdirectory(tests/bench EXCLUDE_FROM_ALL)

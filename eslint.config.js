@@ -1,6 +1,9 @@
 import js from '@eslint/js';
 import globals from 'globals';
 
+const afterNode18 = ['toReversed', 'toSorted', 'toSpliced', 'groupBy', 'withResolvers', 'fromAsync'];
+const message = "Debian 12's Node 18 lacks it.";
+
 export default [
   { ignores: ['build/', 'clients/js/declarations/'] },
   js.configs.recommended,
@@ -8,6 +11,7 @@ export default [
     linterOptions: { reportUnusedDisableDirectives: 'error' },
     rules: {
       eqeqeq: ['error', 'always', { null: 'ignore' }],
+      'no-restricted-properties': ['error', ...afterNode18.map((property) => ({ property, message }))],
       'no-var': 'error',
       'prefer-const': 'error',
     },

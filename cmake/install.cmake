@@ -14,7 +14,7 @@ add_custom_target(man ALL DEPENDS crier.1.gz)
 install(TARGETS crier)
 install(FILES auth/crier_plugin.h TYPE INCLUDE)
 install(FILES ${PROJECT_BINARY_DIR}/crier.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY docs TYPE DOC)
 install(FILES packaging/debian/crier.service DESTINATION /lib/systemd/system

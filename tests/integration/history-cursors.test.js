@@ -48,7 +48,7 @@ describeOnBrokers('cursors', { history: 'kept-*', 'poll-grace': 2 }, (shared) =>
 
       await publishToAll(2);
       const resume = transport === 'sse' ? { headers: { 'last-event-id': cursor } } : { cursor };
-      const second = openClient(t, crier, { transport, channels: channels.toReversed(), ...resume });
+      const second = openClient(t, crier, { transport, channels: [...channels].reverse(), ...resume });
       await waitFor(() => story(second.messages).length >= 50);
       for (const channel of channels) assert.deepEqual(story(second.messages, channel), [2]);
     });

@@ -16,7 +16,7 @@ const MAX_FAILED_SHARE = 0.05;
 const IDEMPOTENCY_KEY_MS = 600_000;
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
-const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
+const median = (numbers) => [...numbers].sort((a, b) => a - b)[numbers.length >> 1];
 
 const keysOf = (redis) => redis.command('KEYS', '*');
 
