@@ -1,6 +1,6 @@
 // The fault test on three nodes of two workers behind a round-robin nginx.
 import { describe, test } from 'node:test';
-import { REDIS_FAULTS, clientDrops, failover, nodeKill, partition, rollingRestart } from './faults/faults.js';
+import { REDIS_FAULTS, clientDrops, failover, mixOf, nodeKill, partition, rollingRestart } from './faults/faults.js';
 import { CLUSTER, SENTINEL_CLUSTER } from './faults/site.js';
 import { runTrial } from './faults/trial.js';
 import { SEED, range, seededRandom } from './support/index.js';
@@ -16,7 +16,6 @@ describe('a cluster behind nginx', { concurrency: 3 }, () => {
     runTrial(t, CLUSTER, [partition, nodeKill, partition], SEED));
 
   for (const seed of range(Number(process.env.CRIER_FAULT_SEEDS ?? 0)).map((index) => SEED + index)) {
-    const random = seededRandom(seed);
-    test(`seed ${seed}`, (t) => runTrial(t, CLUSTER, range(4).map(() => random.pick(REDIS_FAULTS)), seed));
+    test(`seed ${seed}`, (t) => runTrial(t, CLUSTER, mixOf(REDIS_FAULTS, seededRandom(seed)), seed));
   }
 });

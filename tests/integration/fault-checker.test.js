@@ -1,7 +1,7 @@
 // The fault tests are only as good as their checker.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ACCEPTED, REPUBLISHED, TOLD, UNCERTAIN, findBreaches } from './faults/checker.js';
+import { ACCEPTED, REPUBLISHED, STARTED_OVER, TOLD, UNCERTAIN, findBreaches } from './faults/checker.js';
 import { clientDrops } from './faults/faults.js';
 import { EMBEDDED } from './faults/site.js';
 import { runTrial } from './faults/trial.js';
@@ -11,7 +11,7 @@ const accepted = (count) => range(count).map(() => ACCEPTED);
 
 const check = (numbers, ledger = accepted(4), promised = {}) =>
   findBreaches(
-    numbers.map((n) => (n === TOLD ? n : { route: 'http', n })),
+    numbers.map((n) => (Number.isInteger(n) ? { route: 'http', n } : n)),
     { http: ledger },
     promised,
   );
@@ -35,6 +35,13 @@ test('only an event whose publisher had no answer may be missing or come twice',
   assert.deepEqual(check([0, 2], [ACCEPTED, UNCERTAIN, ACCEPTED]), []);
   assert.deepEqual(check([0, 0, 1], [REPUBLISHED, ACCEPTED]), []);
   assert.deepEqual(check([1], [REPUBLISHED, ACCEPTED]), ['http 0 to 0 lost silently']);
+});
+
+test('only a channel without history may start over, and only on a new connection', () => {
+  const plain = { mayStartOver: true };
+  assert.deepEqual(check([0, 1, 2, STARTED_OVER, 1, 2, 3], accepted(4), plain), []);
+  assert.deepEqual(check([0, 1, STARTED_OVER, 2, 1, 3], accepted(4), plain), ['http 1 came after 2']);
+  assert.deepEqual(check([0, 1, STARTED_OVER, 2, 3]), ['it started over']);
 });
 
 test('a stronger promise accepts no excuse', () => {

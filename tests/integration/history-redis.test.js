@@ -100,6 +100,37 @@ describe('history in Redis', { concurrency: 4 }, () => {
     }
   });
 
+  test('a rolled-back event that no worker saw is told before the events stored after it', async (t) => {
+    const { redis, links, nodes } = await startSite(t, { ...PAIR, nodes: 1 }, PATIENT);
+    const connected = await connect(t, nodes[0], { channels: ['news'] });
+    const since = await fcall(redis, 'news', EVENT, 1);
+    await storyUpTo(connected, 1);
+    await redis.command('SAVE');
+    links[0].partition();
+    await fcall(redis, 'news', EVENT, 2);
+    await redis.restart();
+    await fcall(redis, 'news', EVENT, 3);
+    links[0].cut();
+    links[0].heal();
+    assert.deepEqual((await storyUpTo(connected, 3)).slice(0, 2), [1, 'not_recorded']);
+    assert.equal((await storyUpTo(await resume(t, nodes[0], 'news', since), 3))[0], 'not_recorded');
+  });
+
+  test('the recorder hands over with no gap to a node that is slow to answer', async (t) => {
+    const recorder = await startCrierOn(t, 'redis', PATIENT);
+    const { redis } = recorder;
+    const link = await startProxy(t, redis.port);
+    const successor = await startCrier(t, { ...PATIENT, redis: `redis://127.0.0.1:${link.port}` });
+    const client = await connect(t, successor, { channels: ['news'] });
+    link.replyDelay = 400;
+    let published = 0;
+    const publishNext = () => redis.publish('news', EVENT, ++published);
+    await Promise.all([recorder.stop(), waitFor(async () => (await publishNext(), recorder.child.status))]);
+    link.replyDelay = 0;
+    await waitFor(async () => (await publishNext(), story(client.messages).includes(published - 1)));
+    assert.deepEqual(await storyUpTo(client, published), span(1, published));
+  });
+
   test('a last PUBLISH that the killed recorder missed is told, with no next event to prompt it', async (t) => {
     const recorder = await startCrierOn(t, 'redis', SETTINGS);
     const crier = await startCrier(t, { ...SETTINGS, redis: recorder.redis.url });

@@ -4,6 +4,11 @@
 // `ledgers` has for each route the fate of its numbers, which start at 0.
 
 export const TOLD = 'told';
+/**
+ * The notice on a new connection to a channel without history. Its worker may lag behind the last
+ * one, so it may also start with events that the last one had delivered.
+ */
+export const STARTED_OVER = 'started over';
 
 /** The publisher was told that it succeeded. */
 export const ACCEPTED = 'accepted';
@@ -16,6 +21,7 @@ function checkRoute(seen, route, ledger, mustBeComplete) {
   const problems = [];
   let latest = -1;
   let told = false;
+  let mayStepBack = false;
   const accountUpTo = (next) => {
     const missed = [];
     for (let n = latest + 1; n < next; n++) if (ledger[n] !== UNCERTAIN) missed.push(n);
@@ -24,14 +30,15 @@ function checkRoute(seen, route, ledger, mustBeComplete) {
   };
 
   for (const item of seen) {
-    if (item === TOLD) told = true;
+    told ||= item === TOLD || item === STARTED_OVER;
+    mayStepBack ||= item === STARTED_OVER;
     if (item.route !== route) continue;
     if (!(item.n in ledger)) {
       problems.push(`${route} ${item.n} was never published`);
-    } else if (item.n > latest) {
+    } else if (item.n > latest || mayStepBack) {
       accountUpTo(item.n);
       latest = item.n;
-      told = false;
+      told = mayStepBack = false;
     } else if (item.n < latest || ledger[item.n] !== REPUBLISHED) {
       problems.push(`${route} ${item.n} came after ${latest}`);
     }
@@ -43,12 +50,13 @@ function checkRoute(seen, route, ledger, mustBeComplete) {
 /**
  * Every breach, in words. A notice excuses only the numbers missing at its own place: between the
  * route's events on either side of it. It excuses none on the routes listed in `complete`, and
- * with `gapless` it is a breach itself.
+ * with `gapless` it is a breach itself. So is starting over, without `mayStartOver`.
  */
-export function findBreaches(seen, ledgers, { complete = [], gapless = false } = {}) {
+export function findBreaches(seen, ledgers, { complete = [], gapless = false, mayStartOver = false } = {}) {
   const problems = Object.entries(ledgers).flatMap(([route, ledger]) =>
     checkRoute(seen, route, ledger, complete.includes(route)),
   );
+  if (!mayStartOver && seen.includes(STARTED_OVER)) problems.push('it started over');
   if (gapless && seen.includes(TOLD)) problems.push(`a gap at place ${seen.indexOf(TOLD)}`);
   return problems;
 }

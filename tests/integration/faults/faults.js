@@ -2,7 +2,7 @@
 // `harm` is the worst that it may do on a history channel, as docs/delivery.md promises.
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { sleep } from '../support/index.js';
+import { range, sleep } from '../support/index.js';
 
 /** Every event arrives, and no gap. */
 export const HARMLESS = 0;
@@ -75,8 +75,7 @@ export const failover = {
   strike: ({ site }) => site.loseData(async () => (site.redis = await site.sentinel.failOver())),
 };
 
-export const REDIS_FAULTS = [
-  clientDrops,
+const NODE_FAULTS = [
   rollingRestart,
   nodeKill,
   partition,
@@ -101,6 +100,9 @@ export const REDIS_FAULTS = [
     harm: UNRECORDED,
     strike: async ({ site }) => site.links.forEach((link) => link.cut()),
   },
+];
+
+const STORE_FAULTS = [
   {
     name: 'Redis freezes',
     harm: UNRECORDED,
@@ -155,6 +157,8 @@ export const REDIS_FAULTS = [
   },
 ];
 
+export const REDIS_FAULTS = [clientDrops, ...NODE_FAULTS, ...STORE_FAULTS];
+
 export const EMBEDDED_FAULTS = [
   clientDrops,
   {
@@ -163,3 +167,25 @@ export const EMBEDDED_FAULTS = [
     strike: ({ site, random }) => site.loseData(() => restartNodes(site.nodes, random.pick(['stop', 'kill']), random)),
   },
 ];
+
+/** Faults that strike within a moment of each other. */
+const together = (faults) => ({
+  name: faults.map(({ name }) => name).join(' while '),
+  harm: Math.max(...faults.map(({ harm }) => harm)),
+  strike(trial) {
+    const delays = faults.map(() => trial.random.int(0, 200));
+    return Promise.all(faults.map((fault, index) => sleep(delays[index]).then(() => fault.strike(trial))));
+  },
+});
+
+/** Four blows from `possible`. Each may hit clients, nodes and Redis at once. */
+export function mixOf(possible, random) {
+  // A milder mix is held to a stronger promise.
+  const worst = random.pick(possible).harm;
+  const allowed = possible.filter(({ harm }) => harm <= worst);
+  const targetOf = (fault) => (fault === clientDrops ? 'clients' : STORE_FAULTS.includes(fault) ? 'redis' : 'nodes');
+  return range(4).map(() => {
+    const picks = range(random.int(1, 3)).map(() => random.pick(allowed));
+    return together([...new Map(picks.map((fault) => [targetOf(fault), fault])).values()]);
+  });
+}

@@ -1,12 +1,14 @@
 // A subscriber that reconnects and resumes as the manual says, and notes what it sees.
 import { SUBSCRIBED, dataOf, defer, openClient, sleep } from '../support/index.js';
-import { TOLD } from './checker.js';
+import { STARTED_OVER, TOLD } from './checker.js';
 import { EVENT } from './publisher.js';
 
 export const GAP = 'crier:gap';
 export const CURSOR_TRANSPORTS = ['sse', 'poll'];
 
 const RECONNECT_MS = 40;
+
+const noticeOf = (gap) => (dataOf(gap).reason === 'no_history' && !gap.id ? STARTED_OVER : TOLD);
 
 export class Subscriber {
   /** By channel, as the checker takes it; a channel appears once it is first subscribed. */
@@ -48,7 +50,7 @@ export class Subscriber {
       this.trace.push({ time: Date.now(), ...client.closure });
       // With nothing to resume from, the closed connection is the notice.
       for (const [channel, seen] of Object.entries(this.seen)) {
-        if (!this.usesCursor && !this.#ids[channel]) seen.push(TOLD);
+        if (!this.usesCursor && !this.#ids[channel]) seen.push(STARTED_OVER);
       }
       await sleep(this.#awayMs);
     }
@@ -66,7 +68,7 @@ export class Subscriber {
     this.trace.push({ time: Date.now(), ...message });
     if (id) this.#ids[channel] = id;
     if (event === EVENT) (this.seen[channel] ??= []).push(dataOf(message));
-    else if (event === GAP) (this.seen[channel] ??= []).push(TOLD);
+    else if (event === GAP) (this.seen[channel] ??= []).push(noticeOf(message));
     else if (event === SUBSCRIBED) this.seen[channel] ??= [];
     else if (event === 'pusher:subscription_error') client.close();
     else if (event === 'pusher:connection_established' && !this.usesCursor) {

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { TRANSPORTS, seededRandom, sleep, waitFor } from '../support/index.js';
-import { TOLD, findBreaches } from './checker.js';
+import { findBreaches } from './checker.js';
 import { DATA_LOST, HARMLESS, LEASE_MS } from './faults.js';
 import { Publisher } from './publisher.js';
 import { startSite } from './site.js';
@@ -56,7 +56,7 @@ class Trial {
     const promised = { gapless: this.harm === HARMLESS, complete: this.harm < DATA_LOST ? ['fcall', 'http'] : [] };
     return this.subscribers.flatMap(({ transport, seen }) =>
       this.publishers.flatMap(({ channel, ledgers }) =>
-        findBreaches(seen[channel], ledgers, channel === STORED ? promised : {}).map(
+        findBreaches(seen[channel], ledgers, channel === STORED ? promised : { mayStartOver: true }).map(
           (breach) => `${transport} on ${channel}: ${breach}`,
         ),
       ),
@@ -65,7 +65,7 @@ class Trial {
 
   get summary() {
     const seen = this.subscribers.flatMap((subscriber) => Object.values(subscriber.seen).flat());
-    const notices = seen.filter((item) => item === TOLD).length;
+    const notices = seen.filter((item) => !item.route).length;
     return `${this.strikes.length} faults, ${seen.length - notices} deliveries, ${notices} notices of loss`;
   }
 
