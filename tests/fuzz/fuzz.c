@@ -88,4 +88,5 @@ void fuzz_app_close(void)
     fuzz_turn(2);
     apps_close();
     fanout_close();
+    fuzz_turn(1);
 }
