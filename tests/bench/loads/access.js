@@ -11,10 +11,7 @@ const TIMED_JOINS = 10;
 
 /** Opens WebSockets with no subscription, as `{to, socketId}`. */
 export async function greetClients(rig, count, generator = rig.generator) {
-  const { connections, socketIds } = await rig.server.greet(
-    generator,
-    range(count, () => ({})),
-  );
+  const { connections, socketIds } = await rig.server.greet(generator, count);
   return connections.map((to, index) => ({ to, socketId: socketIds[index] }));
 }
 

@@ -33,7 +33,7 @@ async function resumeTogether(rig) {
 
   const readsBefore = await streamReads(redis);
   const messages = [pusherMessage('subscribe', { channel: 'c0', since })];
-  const opened = await rig.server.greet(rig.generator, rig.subscribers());
+  const opened = await rig.server.greet(rig.generator, RESUMING, rig.subscribers());
   const items = opened.connections.map((to) => ({ to, messages }));
   const resumed = await rig.timed(() =>
     rig.generator.send({ items, reply: SUBSCRIBED, window: RESUMING, events: MISSED_EVENTS }),

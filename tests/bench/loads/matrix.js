@@ -28,7 +28,7 @@ const WAYS_IN = [
   crierRow('FCALL', { route: 'fcall' }),
   crierRow('HTTP', { route: 'http', streamsEach: 32 }),
   crierRow('HTTP batch', { route: 'batch', streamsEach: 32 }),
-  crierRow('client event', { route: 'client' }),
+  crierRow('client event', { route: 'client', streamsEach: 32 }),
   peerRow('uwebsockets', ['WebSocket', 'TLS']),
   peerRow('nchan', ['WebSocket', 'TLS', 'SSE', 'long-poll']),
   peerRow('floor', ['WebSocket']),

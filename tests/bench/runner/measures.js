@@ -5,6 +5,7 @@ const LATENCY_LIMIT_MS = 250;
 const TRIAL_SECONDS = 2;
 const PROBE_SECONDS = 0.8;
 const MOST_TRIALS = 6;
+const STEP = 1.2;
 const PRECISION = 1.05;
 
 const outcome = ({ latency, serverBusy, loadBusy }, rate) => ({ rate, p99: latency.p99, serverBusy, loadBusy });
@@ -23,26 +24,25 @@ async function trial(rig, offered, deliveriesEach, seconds) {
 
 const higher = (a, b) => (b.rate > a.rate ? b : a);
 
-/** Doubles the offer until the server falls behind. */
-async function roughPeak(attempt, best) {
+/** Raises the offer by `factor` until the server takes less than half of the rise. */
+async function climb(attempt, best, factor, seconds) {
   for (;;) {
-    const offered = best.rate * 2;
-    best = higher(best, await attempt(offered, PROBE_SECONDS));
-    if (best.rate < offered * 0.8) return best;
+    const from = best.rate;
+    best = higher(best, await attempt(from * factor, seconds));
+    if (best.rate <= (from * (1 + factor)) / 2) return best;
   }
 }
 
-/** Steps down from `ceiling` until a trial is in time, and then closes in. The rate is 0 if none is. */
-async function searchInTime(attempt, ceiling) {
+/** Steps up or down from `offered` to where trials stop being in time. The rate is 0 if none is. */
+async function searchInTime(attempt, offered) {
   let best = { rate: 0 };
-  let tooHigh = ceiling * PRECISION;
-  let offered = ceiling;
+  let tooHigh = Infinity;
   for (let tries = 0; tries < MOST_TRIALS && offered > best.rate * PRECISION; tries++) {
     const result = await attempt(offered, TRIAL_SECONDS);
     const inTime = result.p99 < LATENCY_LIMIT_MS;
     if (inTime) best = higher(best, result);
     if (!inTime || result.rate * PRECISION < offered) tooHigh = offered;
-    offered = best.rate ? (best.rate + tooHigh) / 2 : offered * 0.75;
+    offered = best.rate ? Math.min((best.rate + tooHigh) / 2, best.rate * STEP) : offered * 0.7;
   }
   return best;
 }
@@ -54,11 +54,12 @@ async function searchInTime(attempt, ceiling) {
 export async function highestRate(rig, { quick }) {
   await rig.subscribe();
   const first = await rig.publish({ seconds: PROBE_SECONDS });
+  if (!first.deliveryRate) throw new Error('nothing was delivered in the first run');
   const attempt = (offered, seconds) => trial(rig, offered, first.deliveries / first.requests, seconds);
-  const peak = await roughPeak(attempt, outcome(first, first.deliveryRate));
+  const peak = await climb(attempt, outcome(first, first.deliveryRate), 2, PROBE_SECONDS);
   if (quick) return peak;
   if (rig.server instanceof Crier) return searchInTime(attempt, peak.rate);
-  return higher(peak, await attempt(peak.rate * 1.15, TRIAL_SECONDS));
+  return climb(attempt, peak, STEP, TRIAL_SECONDS);
 }
 
 /** Microseconds of the server's CPU for each delivery, at `rate` events a second, after a warm-up. */

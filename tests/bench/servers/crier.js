@@ -52,9 +52,9 @@ export class Crier extends Server {
     return `${this.shape.route === 'client' ? 'private-' : ''}c${number}`;
   }
 
-  /** Opens WebSockets that subscribe to nothing. */
-  greet(generator, clients) {
-    const items = clients.map((client) => ({ ...client, request: wire.upgrade('/app/crier') }));
+  /** Opens WebSockets that subscribe to nothing yet. `readers` say what the first of them are to get. */
+  greet(generator, count, readers = []) {
+    const items = range(count, (at) => ({ ...readers[at], request: wire.upgrade('/app/crier') }));
     return this.open(generator, 'websocket', items, { reply: wire.GREETED });
   }
 
@@ -135,13 +135,12 @@ export class Crier extends Server {
   }
 
   async #clientPublisher(generator, streams) {
-    const { connections, socketIds } = await this.greet(generator, [{}]);
-    const member = (channel) => (channel === IRC_ROOM ? { user_id: 'publisher' } : undefined);
-    const messages = streams.map(({ channel }) => this.subscribeMessage(socketIds[0], channel, member(channel)));
-    await generator.send({
-      items: [{ to: connections[0], messages, replies: messages.length }],
-      reply: wire.SUBSCRIBED,
+    const { connections, socketIds } = await this.greet(generator, streams.length);
+    const items = streams.map(({ channel }, at) => {
+      const member = channel === IRC_ROOM ? { user_id: `publisher${at}` } : undefined;
+      return { to: connections[at], messages: [this.subscribeMessage(socketIds[at], channel, member)] };
     });
+    await generator.send({ items, reply: wire.SUBSCRIBED });
     return spread(streams, connections, (stream) => JSON.stringify(this.#event(stream)));
   }
 
