@@ -111,14 +111,21 @@ static void note_change(struct edit *edit, char mode, const char *argument)
         buffer_printf(&edit->arguments, " %s", argument);
 }
 
+static bool has_separator(struct slice key)
+{
+    for (size_t i = 0; i < key.len; i++)
+        if (key.data[i] == ',' || (unsigned char)key.data[i] < ' ')
+            return true;
+    return false;
+}
+
 static void edit_key(struct edit *edit, struct slice key)
 {
     if (!edit->is_on) {
         if (edit->state.key[0])
             note_change(edit, 'k', "*");
         edit->state.key[0] = '\0';
-    } else if (key.len > IRC_KEY_BYTES || !slice_equal(key, irc_word(key)) ||
-               memchr(key.data, ',', key.len)) {
+    } else if (key.len > IRC_KEY_BYTES || !slice_equal(key, irc_word(key)) || has_separator(key)) {
         irc_explain(edit->client, ERR_INVALIDKEY, slice_of(edit->state.name),
                     "A key is one word of up to 32 bytes, with no comma");
     } else {

@@ -164,7 +164,8 @@ void irc_room_change(struct irc_room *room, struct irc_room_state *state)
 
 void irc_room_enter(struct irc_room *room, struct irc_client *client)
 {
-    bool was_empty = !is_occupied(room);
+    /* Without a state, its last member is on the way out. */
+    bool was_empty = !is_occupied(room) || !room->state.version;
     struct irc_attendance *attendance = xmalloc(sizeof *attendance);
     *attendance = (struct irc_attendance){.room = room, .client = client};
     list_append(&room->attendants, &attendance->in_room);
@@ -179,7 +180,7 @@ void irc_room_enter(struct irc_room *room, struct irc_client *client)
         state.ranks[0] = state.change[0] = '\0';
         irc_rank_set(&state, client->profile.session, '@', true);
         irc_room_change(room, &state);
-    } else if (!room->pin && room->state.version) {
+    } else if (!room->pin) {
         pin(room);
     }
 }
