@@ -9,6 +9,7 @@ enum {
     FULL_BATCH_BYTES = 1024 * 1024,
     SLICE_US = 3000, /* of flushing, before the loop gets a turn */
     WRITES_PER_CLOCK_READ = 8,
+    MAX_SEAL_WAIT_US = 100 * 1000,
 };
 
 static struct list dirty = LIST_INITIALIZER(dirty);
@@ -16,6 +17,7 @@ static struct task flush_task;
 static uv_timer_t rest_timer;
 static uint64_t rest_ms;
 static uint64_t started_us; /* of the flush under way, or 0 */
+static bool has_sealed;     /* in its latest slice */
 
 static void wake(void)
 {
@@ -24,9 +26,9 @@ static void wake(void)
 }
 
 static void queue_without(struct subscriber *subscriber, struct batch *batch, uint32_t first,
-                          bool without_stored)
+                          uint32_t end, bool without_stored)
 {
-    for (uint32_t i = first; i < batch->count; i++) {
+    for (uint32_t i = first; i < end; i++) {
         const struct batch_entry *entry = &batch->entries[i];
         if ((entry->skip && entry->skip == subscriber->socket_id) ||
             (without_stored && entry->position)) {
@@ -34,15 +36,16 @@ static void queue_without(struct subscriber *subscriber, struct batch *batch, ui
             first = i + 1;
         }
     }
-    subscriber_push(subscriber, batch, first, batch->count);
+    subscriber_push(subscriber, batch, first, end);
 }
 
-void fanout_queue(struct subscription *subscription, struct batch *batch, uint32_t first)
+void fanout_queue(struct subscription *subscription, struct batch *batch, uint32_t first,
+                  uint32_t end)
 {
     if (batch->has_skips)
-        queue_without(subscription->subscriber, batch, first, false);
+        queue_without(subscription->subscriber, batch, first, end, false);
     else
-        subscriber_push(subscription->subscriber, batch, first, batch->count);
+        subscriber_push(subscription->subscriber, batch, first, end);
 }
 
 /* Returns whether any receiver has other channels too. */
@@ -60,9 +63,9 @@ static bool seal(struct channel *channel)
         if (first)
             subscription->first_unseen = 0;
         if (subscription->state == SUBSCRIPTION_LIVE)
-            fanout_queue(subscription, batch, first);
+            fanout_queue(subscription, batch, first, batch->count);
         else
-            queue_without(subscription->subscriber, batch, first, true);
+            queue_without(subscription->subscriber, batch, first, batch->count, true);
         deliveries += batch->count - first;
         shares_receivers |= subscription->subscriber->channel_count > 1;
     }
@@ -89,13 +92,30 @@ struct batch *fanout_open_batch(struct channel *channel)
     return channel->open;
 }
 
+static void seal_all(void)
+{
+    while (!list_empty(&dirty))
+        seal(container_of(dirty.next, struct channel, dirty));
+}
+
 /* A channel is sealed only when its turn comes, so that it carries all that arrived meanwhile.
  * Where receivers have several channels, sealing them all lets one write serve them all. */
 static void seal_next(void)
 {
+    has_sealed = true;
     if (seal(container_of(dirty.next, struct channel, dirty)))
-        while (!list_empty(&dirty))
-            seal(container_of(dirty.next, struct channel, dirty));
+        seal_all();
+}
+
+/* No turn comes while others keep subscribers waiting, as an overloaded channel does. */
+static void seal_overdue(uint64_t now_us)
+{
+    static uint64_t waiting_since_us;
+    if (has_sealed || list_empty(&dirty) || now_us == started_us)
+        waiting_since_us = now_us;
+    has_sealed = now_us - waiting_since_us > MAX_SEAL_WAIT_US;
+    if (has_sealed)
+        seal_all();
 }
 
 /* False if there was nothing to do. */
@@ -122,6 +142,7 @@ static void flush(struct task *task)
     uint64_t now_us = clock_steady_us();
     if (!started_us)
         started_us = now_us;
+    seal_overdue(now_us);
     size_t turns = 0;
     bool has_more = true;
     for (uint64_t deadline_us = now_us + SLICE_US; has_more && now_us < deadline_us;) {

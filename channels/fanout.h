@@ -26,7 +26,8 @@ struct batch *fanout_open_batch(struct channel *channel);
 /* Queues the channel's open batch for its receivers now. */
 void fanout_seal(struct channel *channel);
 
-/* Queues a batch from message `first` on, less those that are not for this subscriber. */
-void fanout_queue(struct subscription *subscription, struct batch *batch, uint32_t first);
+/* Queues the messages from `first` up to `end`, less those that are not for this subscriber. */
+void fanout_queue(struct subscription *subscription, struct batch *batch, uint32_t first,
+                  uint32_t end);
 
 #endif

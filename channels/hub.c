@@ -76,16 +76,27 @@ static bool is_acknowledged(const struct subscription *subscription)
     return subscription->state >= SUBSCRIPTION_REPLAYING;
 }
 
+static void subscribe_again(struct subscription *subscription, const struct hub_request *request)
+{
+    fanout_seal(subscription->channel);
+    /* A cursor only repeats itself, where a URL names a channel twice. */
+    if (request->since && !request->resumed) {
+        replay_free(subscription);
+        replay_prepare(subscription, request->since, 0);
+        replay_start(subscription);
+    } else {
+        subscription_acknowledge(subscription, subscription->state, replay_position(subscription));
+    }
+}
+
 bool hub_subscribe(struct hub *hub, struct subscriber *subscriber,
                    const struct hub_request *request)
 {
     struct channel *channel = find_channel(hub, request->channel);
     struct subscription *subscription = find_subscription(subscriber, channel);
     if (subscription) {
-        fanout_seal(channel);
         if (is_acknowledged(subscription))
-            subscription_acknowledge(subscription, subscription->state,
-                                     replay_position(subscription));
+            subscribe_again(subscription, request);
         return is_acknowledged(subscription);
     }
 

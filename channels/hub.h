@@ -32,9 +32,10 @@ struct hub_request {
 };
 
 /* Queues subscription_succeeded and calls `subscribed` once the subscription is live, which may be
- * at once. A repeat is only acknowledged again, or ignored (false) if the first is still waiting.
- * On a channel_is_online() name nothing is acknowledged: a member gets no messages and can be
- * terminated, and anyone else gets watchlist events. */
+ * at once. A repeat is acknowledged again and goes back to its `since`, if it has one; it is
+ * ignored (false) if the first is still waiting. On a channel_is_online() name nothing is
+ * acknowledged: a member gets no messages and can be terminated, and anyone else gets watchlist
+ * events. */
 bool hub_subscribe(struct hub *hub, struct subscriber *subscriber,
                    const struct hub_request *request);
 

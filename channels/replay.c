@@ -53,7 +53,7 @@ static void jump_over_hole(struct replay *replay, uint64_t position)
     replay->must_lead_with_gap = false;
 }
 
-static void queue_page(struct replay *replay, struct batch *page, uint32_t first)
+static void queue_page(struct replay *replay, struct batch *page, uint32_t first, size_t max_bytes)
 {
     if (replay->must_lead_with_gap && !page->entries[first].is_break) {
         uint32_t i = first;
@@ -63,24 +63,30 @@ static void queue_page(struct replay *replay, struct batch *page, uint32_t first
             subscription_send_gap(replay->subscription, GAP_NOT_RECORDED, replay->reader.since);
     }
     replay->must_lead_with_gap = false;
-    fanout_queue(replay->subscription, page, first);
-    metric_add(METRIC_EVENTS_OUT, page->count - first);
-    replay->reader.since = page->entries[page->count - 1].position;
+    uint32_t end = page->count;
+    while (end - first > 1 && batch_span(page, first, end) > max_bytes)
+        end = first + (end - first) / 2;
+    fanout_queue(replay->subscription, page, first, end);
+    metric_add(METRIC_EVENTS_OUT, end - first);
+    replay->reader.since = page->entries[end - 1].position;
 }
 
 static void advance(struct replay *replay)
 {
     struct subscription *subscription = replay->subscription;
     struct channel *channel = subscription->channel;
+    /* A replay must not itself take a backlog over its cap. */
+    size_t share = subscribers_backlog_cap() / 2;
     while (replay->reader.since != channel->position) {
-        if (subscription->subscriber->backlog.bytes > ROOM_FOR_PAGE_BYTES)
+        size_t queued = subscription->subscriber->backlog.bytes;
+        if (queued > ROOM_FOR_PAGE_BYTES || queued > share)
             return;
         uint32_t first = 0;
         struct batch *page = history_find(channel, replay->reader.since, &first);
         if (!channel->position) {
             jump_over_hole(replay, 0);
         } else if (page) {
-            queue_page(replay, page, first);
+            queue_page(replay, page, first, share - queued);
         } else if (replay->reader.since < history_floor(channel)) {
             jump_over_hole(replay, history_floor(channel));
         } else {

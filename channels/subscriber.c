@@ -12,6 +12,11 @@ void subscribers_configure(struct backlog_caps new_caps, void (*new_wake)(void))
     wake = new_wake;
 }
 
+size_t subscribers_backlog_cap(void)
+{
+    return caps.each;
+}
+
 void subscriber_init(struct subscriber *subscriber, const struct subscriber_ops *ops,
                      uint64_t socket_id)
 {

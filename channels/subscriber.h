@@ -63,8 +63,9 @@ struct backlog_caps {
     size_t total; /* the worker's; over it, the largest backlogs go first */
 };
 
-/* The rest is for channels/fanout.c. `wake` is called when a first subscriber becomes ready. */
+/* The rest is for channels/. `wake` is called when a first subscriber becomes ready. */
 void subscribers_configure(struct backlog_caps caps, void (*wake)(void));
+size_t subscribers_backlog_cap(void);
 
 /* Whether any subscriber waits its turn, other than for an answer. */
 bool subscribers_are_waiting(void);

@@ -39,6 +39,23 @@ describe('paged replay', { concurrency: true }, () => {
       assert.deepEqual(seen, [...span(1, before), 'history_lost', ...span(HELD + 1, 2 * HELD)]);
     });
 
+    test(`${broker}: a backlog cap below the size of a page ends no replay`, async (t) => {
+      const crier = await startCrierOn(t, broker, { history: 'news', 'max-backlog-bytes': 65536 });
+      await publishNumbers(crier, 'news', span(1, 500), 1000);
+      const client = await subscriberOf(t, crier, 'poll', 'news', { last: 500 });
+      assert.deepEqual(await storyUpTo(client, 500), span(1, 500));
+    });
+
+    test(`${broker}: a subscribe with since replays, even if the URL has subscribed already`, async (t) => {
+      const crier = await startCrierOn(t, broker, { history: 'news' });
+      const since = await currentId(t, crier, 'news');
+      await publishNumbers(crier, 'news', span(1, 3));
+      const client = await connect(t, crier, { channels: ['news'] });
+      assert.equal((await client.subscribe('news', { since })).id, since);
+      await publishNumbers(crier, 'news', [4]);
+      assert.deepEqual(await storyUpTo(client, 4), span(1, 4));
+    });
+
     test(`${broker}: 100 clients that resume from different places share a few reads`, async (t) => {
       const crier = await startCrierOn(t, broker, { history: 'news' }, { admin: true });
       const witness = await subscriberOf(t, crier, 'websocket', 'news');

@@ -167,14 +167,15 @@ static void subscribe(struct reader *reader, size_t index, uint8_t last)
 {
     struct view *view = &reader->views[index];
     char user_id = (char)('0' + user_of(reader));
-    model.tally->resumes += view->position && !view->is_subscribed;
+    uint64_t since = view->is_subscribed ? 0 : view->position;
+    model.tally->resumes += since != 0;
     view->is_subscribed = true;
     hub_subscribe(
         model.hub, &reader->subscriber,
         &(struct hub_request){
             .channel = slice_of(names[index]),
             .member = index == PRESENCE ? &(struct broker_member){.user_id = {&user_id, 1}} : NULL,
-            .since = view->position,
+            .since = since,
             .last = last,
             .resumed = view->seen != 0,
         });
