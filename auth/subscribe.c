@@ -144,10 +144,11 @@ bool access_sign_in(struct access *access, const struct access_client *client, s
     struct slice info;
     rawjson_pick(user_data, (struct rawjson_field[]){{"id", &id}, {"user_info", &info}, {0}});
     struct buffer storage = {0};
-    struct slice user_id = user_id_from_json(id, &storage);
+    /* pusher-js would drop a sign-in with a numeric id without a word. */
+    struct slice user_id = rawjson_string(id, &storage);
     struct slice current = identity_user_id(*client->identity);
     if (!user_id.len)
-        problem = "user_data must be a JSON object with an id that is not empty";
+        problem = "user_data must be a JSON object whose id is a string that is not empty";
     else if (current.len && !slice_equal(current, user_id))
         problem = "this connection is already signed in as another user";
     buffer_free(&storage);

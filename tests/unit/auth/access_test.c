@@ -121,6 +121,7 @@ TEST(a_user_channel_is_for_that_user_who_cannot_change)
 {
     connect_with(*state, SLICE_NONE);
     assert_false(sign_in(*state, "{\"id\":null}"));
+    assert_false(sign_in(*state, "{\"id\":1}"));
     assert_true(sign_in(*state, "{\"id\":\"u1\"}"));
     assert_true(sign_in(*state, "{\"id\":\"u1\"}"));
     assert_false(sign_in(*state, "{\"id\":\"u2\"}"));
