@@ -44,6 +44,15 @@ void metrics_total(struct metrics *total)
     }
 }
 
+int64_t metrics_sum(enum metric first, enum metric last)
+{
+    int64_t sum = 0;
+    for (const struct metrics *page = pages; page < pages + page_count; page++)
+        for (size_t i = first; i <= last; i++)
+            sum += page->values[i];
+    return sum;
+}
+
 void metric_observe(enum histogram histogram, uint64_t duration_us)
 {
     size_t bucket = 0;

@@ -81,6 +81,9 @@ void metrics_select(size_t worker);
 size_t metrics_worker_count(void);
 void metrics_total(struct metrics *total);
 
+/* The sum of the metrics from `first` to `last`, over all workers. */
+int64_t metrics_sum(enum metric first, enum metric last);
+
 static inline void metric_add(enum metric metric, int64_t amount)
 {
     metrics->values[metric] += amount;

@@ -31,6 +31,20 @@ static void on_subscribed(struct subscriber *subscriber, struct slice channel, u
     agenda_on_subscribed(connection);
 }
 
+static void retire(struct connection *connection, bool collect)
+{
+    if (connection_is_closed(connection))
+        return;
+    list_remove(&connection->link);
+    connection_count--;
+    metric_add(connection->transport->gauge, -1);
+    timer_stop(&connection->timer);
+    agenda_free(connection);
+    hub_leave_all(&connection->subscriber, collect);
+    if (connection->companion)
+        connection->companion->leaving(connection->companion);
+}
+
 static void on_evicted(struct subscriber *subscriber, enum subscriber_fate fate)
 {
     struct connection *connection = connection_of(subscriber);
@@ -40,6 +54,8 @@ static void on_evicted(struct subscriber *subscriber, enum subscriber_fate fate)
     }
     static const char reason[] = "the client reads too slowly: its backlog passed the limit";
     incident_report(METRIC_SLOW_CLOSES, connection->app->id, SLICE_NONE, reason);
+    /* Its backlog was dropped, so a later event would carry its resume past the hole. */
+    retire(connection, false);
     connection_close(connection, CLOSE_OVERLOADED, reason);
 }
 
@@ -56,7 +72,8 @@ const char *connections_refusal(const struct app *app)
     if (!is_admitting)
         reason = "the server is shutting down";
     else if (server_settings->max_connections &&
-             unreleased_count >= server_settings->max_connections)
+             (uint64_t)metrics_sum(METRIC_CONNECTIONS_WEBSOCKET, METRIC_CONNECTIONS_IRC) >=
+                 server_settings->max_connections)
         reason = "the server is full: max-connections is reached";
     else if (listeners_are_crowded(unreleased_count))
         reason = "the server is full: it is at its limit of open files";
@@ -127,20 +144,6 @@ void connection_set_open(struct connection *connection)
     /* A crowd that connects together must not be pinged together for ever after. */
     uint64_t half_ms = server_settings->heartbeat_ms / 2;
     await_heartbeat(connection, half_ms + connection->subscriber.socket_id % (half_ms + 1));
-}
-
-static void retire(struct connection *connection, bool collect)
-{
-    if (connection_is_closed(connection))
-        return;
-    list_remove(&connection->link);
-    connection_count--;
-    metric_add(connection->transport->gauge, -1);
-    timer_stop(&connection->timer);
-    agenda_free(connection);
-    hub_leave_all(&connection->subscriber, collect);
-    if (connection->companion)
-        connection->companion->leaving(connection->companion);
 }
 
 void connection_close(struct connection *connection, int code, const char *reason)

@@ -48,7 +48,11 @@ static void dispatch(struct task *task)
     struct arrival *arrival = container_of(task, struct arrival, dispatch);
     struct socket *socket = arrival->socket;
     bool keeps_alive = arrival->keeps_alive;
-    socket->service->request(exchange_new(socket, take_request(arrival), keeps_alive));
+    struct exchange *exchange = exchange_new(socket, take_request(arrival), keeps_alive);
+    if (net_is_serving())
+        socket->service->request(exchange);
+    else
+        exchange_fail(exchange, 503, "the server is shutting down");
 }
 
 /* What is left of the request cannot be told from the next one, so the socket ends too. */

@@ -118,8 +118,7 @@ static bool await_next_request(const struct exchange *exchange)
     if (exchange->has_body && !socket_is_blocked(socket)) {
         lws_set_timeout(socket->wsi, NO_PENDING_TIMEOUT, 0);
         /* lws now reads no more until it has seen the socket writable, which it is. */
-        lws_service_fd(lws_get_context(socket->wsi),
-                       &(struct lws_pollfd){socket_fd(socket), LWS_POLLOUT, LWS_POLLOUT});
+        socket_prompt(socket, LWS_POLLOUT);
     }
     return true;
 }

@@ -223,6 +223,11 @@ void net_stop_serving(void)
     is_serving = false;
 }
 
+bool net_is_serving(void)
+{
+    return is_serving;
+}
+
 void net_close(void)
 {
     /* On a foreign loop, lws closes its handles on the first call and frees itself on the second.

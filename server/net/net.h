@@ -39,6 +39,7 @@ void net_adopt(int fd, const struct service *service);
 
 /* From now on, a request that arrives on an open socket only closes it. */
 void net_stop_serving(void);
+bool net_is_serving(void);
 
 /* Closes every socket, and runs the loop until lws has gone. Nothing else may keep it alive. */
 void net_close(void);

@@ -58,6 +58,13 @@ int socket_fd(const struct socket *socket)
     return lws_get_socket_fd(socket->wsi);
 }
 
+void socket_prompt(struct socket *socket, short events)
+{
+    if (!socket->is_broken)
+        lws_service_fd(lws_get_context(socket->wsi),
+                       &(struct lws_pollfd){socket_fd(socket), events, events});
+}
+
 /* lws's own ways to close from outside its callbacks wait for other activity or for a stalled peer.
  * A shutdown wakes it at once, and it then closes as if the peer had. */
 void socket_break(struct socket *socket)
@@ -166,12 +173,19 @@ void socket_on_closed(struct socket *socket)
     socket_dismiss_owner(socket);
 }
 
+void partial_message_free(struct partial_message *partial)
+{
+    if (!partial)
+        return;
+    task_cancel(&partial->read_on);
+    buffer_free(&partial->bytes);
+    free(partial);
+}
+
 void socket_free(struct socket *socket)
 {
     socket_on_closed(socket);
-    if (socket->partial)
-        buffer_free(socket->partial);
-    free(socket->partial);
+    partial_message_free(socket->partial);
     free(socket);
     metric_set(METRIC_SOCKETS, (int64_t)--open_count);
 }

@@ -8,6 +8,7 @@
 #define CRIER_SERVER_NET_SOCKET_H
 
 #include "base/buffer.h"
+#include "base/loop.h"
 #include "base/timer.h"
 
 struct lws;
@@ -32,6 +33,13 @@ struct socket_handler {
     void (*closed)(void *owner);
 };
 
+/* The start of a WebSocket message. */
+struct partial_message {
+    struct buffer bytes;
+    struct task read_on;
+    struct socket *socket;
+};
+
 struct socket {
     struct lws *wsi;
     bool is_broken; /* nothing more can be written */
@@ -43,7 +51,7 @@ struct socket {
     const struct socket_handler *handler;
     void *owner;
     const struct service *service;
-    struct buffer *partial; /* the start of a WebSocket message, or NULL */
+    struct partial_message *partial; /* owned; may be NULL */
     struct timer deadline;
     struct list idle; /* among the sockets that may be closed to make room */
 };
@@ -71,6 +79,9 @@ void socket_finish(struct socket *socket, uint64_t patience_ms, bool send_fin);
 /* Drops what is unsent and closes; `closed` follows. */
 void socket_break(struct socket *socket);
 
+/* Has lws act now as if poll() had reported `events`. Not to be called from its callbacks. */
+void socket_prompt(struct socket *socket, short events);
+
 int socket_fd(const struct socket *socket);
 
 /* How long the peer has sent nothing, as the kernel saw it. */
@@ -89,6 +100,8 @@ void socket_on_writable(struct socket *socket);
 void socket_dismiss_owner(struct socket *socket);
 void socket_on_closed(struct socket *socket);
 void socket_free(struct socket *socket);
+/* Accepts NULL. */
+void partial_message_free(struct partial_message *partial);
 
 size_t sockets_open(void);
 /* Those with a request under way or a farewell to deliver. */

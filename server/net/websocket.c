@@ -58,13 +58,19 @@ void websocket_close(struct socket *socket, int code, const char *reason)
     socket_finish(socket, FAREWELL_PATIENCE_MS, false);
 }
 
+/* lws reads one small buffer a turn, so on a busy worker a long message would take many seconds. */
+static void read_on(struct task *task)
+{
+    socket_prompt(container_of(task, struct partial_message, read_on)->socket, LWS_POLLIN);
+}
+
 void websocket_on_fragment(struct socket *socket, struct slice bytes)
 {
     if (!socket->handler || socket->is_broken)
         return;
-    struct buffer *partial = socket->partial;
+    struct partial_message *partial = socket->partial;
     size_t to_come = lws_remaining_packet_payload(socket->wsi);
-    size_t room = MAX_CLIENT_MESSAGE_BYTES - (partial ? partial->len : 0);
+    size_t room = MAX_CLIENT_MESSAGE_BYTES - (partial ? partial->bytes.len : 0);
     if (bytes.len > room || to_come > room - bytes.len) {
         socket_dismiss_owner(socket);
         websocket_close(socket, CLOSE_TOO_BIG, MESSAGE_TOO_LARGE);
@@ -73,22 +79,24 @@ void websocket_on_fragment(struct socket *socket, struct slice bytes)
 
     bool is_last = !to_come && lws_is_final_fragment(socket->wsi);
     if (!is_last && !partial) {
-        partial = socket->partial = xcalloc(1, sizeof *partial);
+        partial = socket->partial = xmalloc(sizeof *partial);
+        *partial = (struct partial_message){.read_on.run = read_on, .socket = socket};
         socket_set_deadline(socket, net_options.handshake_timeout_ms);
     }
     if (partial)
-        buffer_add(partial, bytes);
-    if (!is_last)
+        buffer_add(&partial->bytes, bytes);
+    if (!is_last) {
+        if (bytes.len)
+            task_defer(&partial->read_on);
         return;
+    }
 
     socket->partial = NULL;
     socket->has_spoken = true;
     socket->is_binary = lws_frame_is_binary(socket->wsi);
     timer_stop(&socket->deadline);
-    socket->handler->received(socket->owner, partial ? buffer_slice(partial) : bytes);
-    if (partial)
-        buffer_free(partial);
-    free(partial);
+    socket->handler->received(socket->owner, partial ? buffer_slice(&partial->bytes) : bytes);
+    partial_message_free(partial);
 }
 
 bool websocket_on_close_frame(struct socket *socket)

@@ -7,7 +7,8 @@
 
 enum {
     DEFAULT_TIMEOUT_MS = 25000,
-    MAX_TIMEOUT_MS = 300000
+    MAX_TIMEOUT_MS = 300000,
+    LULL_MS = 1000,
 };
 
 struct poll {
@@ -25,13 +26,45 @@ static void open_session(struct app *app, struct exchange *exchange, const struc
         poll_session_open(app, exchange, cursor);
 }
 
+/* A poll that cannot reach its connection, which may well outlive the outage. */
+struct lull {
+    struct timer timer;
+    struct exchange *exchange;
+};
+
+static void end_lull(void *context)
+{
+    struct lull *lull = context;
+    struct cursor cursor;
+    if (http_opening_check(lull->exchange, &cursor))
+        exchange_json(lull->exchange, 200, poll_body(&cursor, SLICE_NONE));
+    timer_stop(&lull->timer);
+    free(lull);
+}
+
+static void on_lull_timer(struct timer *timer)
+{
+    end_lull(container_of(timer, struct lull, timer));
+}
+
+static void start_lull(struct exchange *exchange)
+{
+    struct lull *lull = xmalloc(sizeof *lull);
+    *lull = (struct lull){.exchange = exchange};
+    timer_start(&lull->timer, LULL_MS, on_lull_timer);
+    exchange_watch(exchange, end_lull, lull);
+}
+
 static void on_answered(struct visit *visit, enum visit_outcome outcome, struct slice body)
 {
     struct poll *poll = container_of(visit, struct poll, visit);
     struct exchange *exchange = poll->exchange;
+    struct broker *broker = poll->app->broker;
     struct cursor cursor;
     if (outcome == VISIT_ANSWERED)
         exchange_json(exchange, 200, body);
+    else if (outcome == VISIT_FAILED && !broker->ops->is_up(broker))
+        start_lull(exchange);
     else if (outcome != VISIT_GONE || exchange_is_gone(exchange) || !exchange_request(exchange))
         exchange_fail(exchange, 503, "the connection's worker cannot be reached: poll again");
     else if (http_opening_check(exchange, &cursor))

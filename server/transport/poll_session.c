@@ -40,8 +40,19 @@ static void before_position(void *context, struct buffer *out, uint64_t channel_
     positions_advance(context, channel_key, position);
 }
 
-/* The unconfirmed messages again, or else any new ones under a new cursor. Borrowed until the next
- * call. */
+struct slice poll_body(const struct cursor *cursor, struct slice messages)
+{
+    static struct buffer body;
+    body.len = 0;
+    buffer_add(&body, SLICE("{\"cursor\":\""));
+    cursor_add(&body, cursor);
+    buffer_add(&body, SLICE("\",\"messages\":["));
+    buffer_add(&body, messages);
+    buffer_add(&body, SLICE("]}\n"));
+    return buffer_slice(&body);
+}
+
+/* The unconfirmed messages again, or else any new ones under a new cursor. */
 static struct slice next_body(struct poll_session *poll)
 {
     struct slice messages;
@@ -54,15 +65,9 @@ static struct slice next_body(struct poll_session *poll)
                                                   .before_position = before_position,
                                                   .context = &poll->positions},
                                  &messages);
-    static struct buffer body;
-    body.len = 0;
-    buffer_add(&body, SLICE("{\"cursor\":\""));
-    cursor_add(&body, &(struct cursor){token(&poll->session.connection), poll->number,
-                                       positions_slice(&poll->positions)});
-    buffer_add(&body, SLICE("\",\"messages\":["));
-    buffer_add(&body, slice_skip(messages, messages.len ? 1 : 0));
-    buffer_add(&body, SLICE("]}\n"));
-    return buffer_slice(&body);
+    return poll_body(&(struct cursor){token(&poll->session.connection), poll->number,
+                                      positions_slice(&poll->positions)},
+                     slice_skip(messages, messages.len ? 1 : 0));
 }
 
 /* A slow client's backlog is dropped. If it then asks for a repeat, it must start afresh from its

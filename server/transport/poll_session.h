@@ -13,4 +13,7 @@ uint32_t poll_channels_digest(const struct request *request);
 /* Answers the exchange once the channels in its URL are live. `cursor` may be NULL. */
 void poll_session_open(struct app *app, struct exchange *exchange, const struct cursor *cursor);
 
+/* A poll's answer, from messages with commas between them. Borrowed until the next call. */
+struct slice poll_body(const struct cursor *cursor, struct slice messages);
+
 #endif

@@ -206,9 +206,8 @@ static void on_letter(void *owner, const struct broker_message *message)
 
 static void fail_journeys(struct relay *relay)
 {
-    while (relay->journeys.first)
-        end_journey(container_of(relay->journeys.first, struct journey, entry), VISIT_FAILED,
-                    SLICE_NONE);
+    table_for_each(entry, &relay->journeys)
+        end_journey(container_of(entry, struct journey, entry), VISIT_FAILED, SLICE_NONE);
 }
 
 static void on_ready(void *owner, const struct broker_snapshot *snapshot)

@@ -42,6 +42,9 @@ static void read_on(void *owner)
     if (reader->is_visiting || reader->sent_bytes > ROLLOVER_BYTES ||
         (reader->socket && socket_is_blocked(reader->socket)))
         return;
+    /* A stalled stream can become writable after the worker has left the cluster. */
+    if (!reader->app->relay)
+        return;
     reader->is_visiting = true;
     struct visit_request read = next_read(reader);
     relay_visit(reader->app->relay, &reader->visit, &read, server_settings->heartbeat_ms);

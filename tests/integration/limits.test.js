@@ -118,6 +118,25 @@ describe('limits', { concurrency: 3 }, () => {
     }
   });
 
+  test('a long message is not read one small piece a turn, which a busy worker would time out', async (t) => {
+    const crier = await startCrier(t, { 'client-events': true });
+    const [long, pacer, witness] = await Promise.all(range(3).map(() => connect(t, crier)));
+    await Promise.all([long, pacer, witness].map((client) => client.join('private-a')));
+    crier.signal('SIGSTOP');
+    await long.send('client-long', 'x'.repeat(50000), 'private-a');
+    // Half as many bytes, in frames that are read at libwebsockets' own pace.
+    range(200).forEach(() => pacer.link.ws.pong('x'.repeat(125)));
+    await pacer.send('client-paced', '', 'private-a');
+    crier.signal('SIGCONT');
+    assert.equal((await witness.next()).event, 'client-long');
+  });
+
+  test('max-connections counts over all workers', async (t) => {
+    const crier = await startCrierOn(t, 'redis', { workers: 2, 'max-connections': 8 });
+    for (const n of range(8)) await connect(t, crier, { query: { n } });
+    assert.equal((await openClient(t, crier).next()).data.code, 4100);
+  });
+
   test('max-subscriptions refuses one more, until one ends', async (t) => {
     const crier = await startCrier(t, { 'max-subscriptions': 3 });
     const client = await connect(t, crier, { channels: ['a', 'b', 'c'] });

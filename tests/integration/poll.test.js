@@ -1,6 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { SUBSCRIBED, startCrier } from './support/index.js';
+import { publishNumbers, span, story, storyUpTo } from './faults/numbers.js';
+import { SUBSCRIBED, openClient, startCrier, startRedis } from './support/index.js';
+
+const pollNews = (server, cursor = '') => server.request(`/app/crier/poll?channel=news&cursor=${cursor}`);
 
 test("a poll's channels may be reordered or left out, and a change of them is never ignored", async (t) => {
   const crier = await startCrier(t);
@@ -26,4 +29,31 @@ test('abandoned long-polls hold no socket, but still count against the limit of 
   }
   assert.match(response.json.error, /the server is full/);
   await crier.publish('news', 'the API still answers');
+});
+
+test('a client that is closed as too slow gets nothing from beyond what was dropped', async (t) => {
+  const crier = await startCrier(t, { history: 'news', 'max-backlog-bytes': 500000 });
+  const { cursor } = (await pollNews(crier)).json;
+  await publishNumbers(crier, 'news', [1]);
+  // More than fills one batch, so that a second is open when the first passes the cap.
+  await publishNumbers(crier, 'news', span(2, 25), 50000);
+  const farewell = (await pollNews(crier, cursor)).json;
+  assert.deepEqual(story(farewell.messages), []);
+  assert.equal(farewell.messages.at(-1).data.code, 4100);
+  const resumed = openClient(t, crier, { transport: 'poll', channels: ['news'], cursor: farewell.cursor });
+  assert.deepEqual(await storyUpTo(resumed, 25), span(1, 25));
+});
+
+test('a poll at another worker outlasts a lost link to Redis', async (t) => {
+  const redis = await startRedis(t);
+  const [home, other] = await Promise.all([1, 2].map(() => startCrier(t, { redis: redis.url })));
+  const { cursor } = (await pollNews(home)).json;
+  const client = openClient(t, other, { transport: 'poll', channels: ['news'], cursor });
+  await publishNumbers(home, 'news', [1]);
+  await storyUpTo(client, 1);
+  await redis.stop();
+  await other.logged(/lost/);
+  assert.deepEqual((await pollNews(other, cursor)).json, { cursor, messages: [] });
+  await redis.start();
+  await client.until('crier:gap');
 });
