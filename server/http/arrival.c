@@ -97,7 +97,9 @@ static void read_framing(struct arrival *arrival)
 
     struct slice declared = request_header(request, "content-length");
     uint64_t length = 0;
-    if (request_header(request, "transfer-encoding").data) {
+    if (request_line_is_cut(arrival->socket->wsi)) {
+        refuse(arrival, 400, "a URL may hold no line break, not even an escaped one");
+    } else if (request_header(request, "transfer-encoding").data) {
         refuse(arrival, 411, "a chunked body is not supported: send Content-Length");
     } else if (declared.data &&
                (declared.len > MAX_LENGTH_DIGITS || !slice_to_u64(slice_trim(declared), &length))) {

@@ -113,6 +113,11 @@ static bool is_http_1_1(struct lws *wsi)
            strcmp(version, "HTTP/1.1") == 0;
 }
 
+bool request_line_is_cut(struct lws *wsi)
+{
+    return !lws_hdr_total_length(wsi, WSI_TOKEN_HTTP);
+}
+
 struct request *request_copy(struct lws *wsi)
 {
     size_t method = 0;

@@ -24,6 +24,9 @@ struct request {
     struct buffer body_storage;
 };
 
+/* lws ends a URL at an escaped line break, and takes the rest of it for a header. */
+bool request_line_is_cut(struct lws *wsi);
+
 /* Copies what lws has parsed, but for the body. The caller owns the result. */
 struct request *request_copy(struct lws *wsi);
 

@@ -32,7 +32,8 @@ static bool on_upgrade_offer(struct socket *socket, char *protocol)
         return false;
     /* lws can only accept or refuse an offer, but some HTTP clients offer h2c with every request.
      * It reads the name again after this call, and carries on in HTTP/1.1 if it is unknown. */
-    if (!socket->service->websocket || !slice_is_nocase(slice_of(protocol), "websocket"))
+    if (!socket->service->websocket || !slice_is_nocase(slice_of(protocol), "websocket") ||
+        request_line_is_cut(socket->wsi))
         protocol[0] = '-';
     return true;
 }

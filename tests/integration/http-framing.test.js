@@ -54,6 +54,15 @@ describe('HTTP framing', () => {
     await becomesIdle(crier);
   });
 
+  test('an escaped line break in a URL neither cuts a name short nor adds a header', async (t) => {
+    const paths = ['/app/crier/poll?channel=a%0Ab', '/app/crier/poll?channel=a%0Db', '/healthz?%0Aorigin:x'];
+    for (const head of [...paths.map((path) => httpHead(`GET ${path}`)), upgradeHead('/app/crier?channel=a%0Ab')]) {
+      const socket = (await rawSocket(t, crier)).write(head);
+      await socket.until(/\r\n\r\n/);
+      assert.deepEqual(socket.statuses, [400], head);
+    }
+  });
+
   test('a POST behind a GET is never read as its own body', async (t) => {
     const { channel, heard, socket } = await listen(t);
     socket.write(httpHead('GET /healthz') + publishRequest(channel, '1'));
