@@ -167,19 +167,25 @@ void redis_subscriptions_follow_rules(struct redis_app *app)
     restart(app, false);
 }
 
-/* False if `fields` are not what a script sends. */
-static bool deliver_envelope(struct redis_subscription *subscription, struct slice fields)
+/* Each is false if `fields` are not of its kind, as a script sends it. */
+static bool deliver_messages(struct redis_subscription *subscription, struct slice fields)
 {
-    const struct broker_listener *listener = subscription->listener;
-    struct slice rest = fields;
-    struct broker_message message = envelope_take_message(&rest);
-    if (rest.data) {
+    struct redis_subscriptions *subscriptions = &subscription->app->subscriptions;
+    subscriptions->current = subscription;
+    do {
+        struct broker_message message = envelope_take_message(&fields);
+        if (!fields.data)
+            return false;
         if (message.position)
             subscription->head = message.position;
-        listener->message(subscription->owner, &message);
-        return true;
-    }
+        subscription->listener->message(subscription->owner, &message);
+    } while (fields.len && subscriptions->current);
+    return true;
+}
 
+static bool deliver_notice(struct redis_subscription *subscription, struct slice fields)
+{
+    const struct broker_listener *listener = subscription->listener;
     struct slice kind = envelope_take(&fields);
     if (slice_is(kind, "count")) {
         uint64_t count = envelope_take_u64(&fields);
@@ -210,7 +216,8 @@ void redis_subscriptions_deliver(struct redis_app *app, struct slice channel, bo
     if (!subscription || !subscription->ready || subscription->is_indirect != indirectly)
         return;
     struct slice fields = payload;
-    if (envelope_open(&fields) && deliver_envelope(subscription, fields))
+    if (envelope_open(&fields) &&
+        (deliver_messages(subscription, fields) || deliver_notice(subscription, fields)))
         return;
     struct broker_message message = {.origin = BROKER_FROM_BACKEND, .payload = payload};
     if (payload.len > app->options.max_payload_bytes)

@@ -46,31 +46,32 @@ local function bounded(origin, payload)
   return origin, payload
 end
 
-local function announce(live, origin, position, previous, payload)
-  local header = ('%s%d:%s%d:%s%d:%s%d:'):format(
-    MAGIC, #origin, origin, #position, position, #previous, previous, #payload)
-  redis.call('PUBLISH', live, header .. payload)
+-- A message in an envelope, up to its payload. One envelope may hold several.
+local function message_header(origin, position, previous, payload)
+  return ('%d:%s%d:%s%d:%s%d:'):format(#origin, origin, #position, position, #previous, previous, #payload)
 end
 
--- Numbers, stores and publishes one entry, and returns its position.
+-- Numbers and stores one entry, and returns its position. close_history() publishes it.
 local function append(history, origin, payload)
-  local head, rule = history.head, history.rule
-  local previous, previous_time = head.position, tonumber(head.position)
+  local head, news = history.head, history.news
+  local previous, previous_time = head.position, history.time
   local time = math.max(now(), previous_time + 1)
   local position = decimal(time)
-  local id, kept = position .. '-0', origin == 'break' and decimal(rule.events + MAX_EXTRA_BREAKS) or rule.events_text
+  local id = position .. '-0'
 
-  -- A busy stream's age needs attention only when the stream is new and once each period.
-  if time - time % TIDY_PERIOD > previous_time or history.needs_tidying
-    or not redis.call('XADD', history.stream, 'NOMKSTREAM', 'MAXLEN', kept, id,
+  -- The usual lone event is trimmed for as it is added. Other trimming waits for close_history(),
+  -- which sees to the age only if the stream is new and once each period.
+  if news[1] or origin == 'break' or time - time % TIDY_PERIOD > previous_time
+    or not redis.call('XADD', history.stream, 'NOMKSTREAM', 'MAXLEN', history.rule.events_text, id,
       'previous', previous, 'origin', origin, 'offset', head.total, 'payload', payload) then
     history.needs_tidying = true
-    redis.call('XADD', history.stream, 'MAXLEN', kept, id,
+    redis.call('XADD', history.stream, id,
       'previous', previous, 'origin', origin, 'offset', head.total, 'payload', payload)
   end
-  head.position, head.total = position, decimal(head.total + #payload)
-  history.last_origin = origin
-  announce(history.live, origin, position, previous, payload)
+  history.time, history.total, history.last_origin = time, history.total + #payload, origin
+  head.position, head.total = position, decimal(history.total)
+  news[#news + 1] = message_header(origin, position, previous, payload)
+  news[#news + 1] = payload
   return position
 end
 
@@ -88,12 +89,18 @@ local function open_history(channel, rule)
     stream = stream_key(channel),
     live = live_name(channel, rule),
     head = read_head(key),
+    news = {},
+    -- The head's position and total, as numbers.
+    time = 0,
+    total = 0,
   }
   if not history.head then
     redis.call('DEL', history.stream)
     history.head = { position = decimal(now()), generation = app.generation, total = '0', floor = '0' }
     history.is_new = true
-  elseif history.head.generation ~= app.generation then
+  end
+  history.time, history.total = tonumber(history.head.position), tonumber(history.head.total)
+  if history.head.generation ~= app.generation then
     history.head.generation = app.generation
     append(history, 'break', '')
   end
@@ -107,7 +114,7 @@ end
 -- The newest entry always stays.
 local function trim_by_bytes(history)
   local head, keep = history.head, nil
-  while head.total - head.floor > history.rule.bytes do
+  while history.total - head.floor > history.rule.bytes do
     local entry = redis.call('XRANGE', history.stream, keep and '(' .. keep or '-', '+', 'COUNT', '1')[1]
     if not entry then
       break
@@ -138,15 +145,20 @@ local function limit_unused_heads(channel)
 end
 
 local function close_history(history)
+  local rule, ends_in_event = history.rule, history.last_origin and history.last_origin ~= 'break'
   if history.needs_tidying then
+    redis.call('XTRIM', history.stream, 'MAXLEN',
+      ends_in_event and rule.events_text or decimal(rule.events + MAX_EXTRA_BREAKS))
     trim_by_age(history)
-    redis.call('PEXPIRE', history.stream, decimal(history.rule.age_ms + TIDY_PERIOD / 1000))
+    redis.call('PEXPIRE', history.stream, decimal(rule.age_ms + TIDY_PERIOD / 1000))
   end
-  if history.last_origin and history.last_origin ~= 'break' then
+  if ends_in_event then
     trim_by_bytes(history)
   end
-  write_head(history.key, history.head, 'PX', history.rule.head_ms_text)
-  if history.is_new and not history.last_origin then
+  write_head(history.key, history.head, 'PX', rule.head_ms_text)
+  if history.last_origin then
+    redis.call('PUBLISH', history.live, MAGIC .. table.concat(history.news))
+  elseif history.is_new then
     limit_unused_heads(history.channel)
   end
 end
@@ -164,6 +176,6 @@ local function relay(channel, rule, origin, payload)
   if origin == 'backend' and not rule and not starts(payload, MAGIC) then
     redis.call('PUBLISH', live_name(channel), payload)
   else
-    announce(live_name(channel, rule), origin, '0', '0', payload)
+    redis.call('PUBLISH', live_name(channel, rule), MAGIC .. message_header(origin, '0', '0', payload) .. payload)
   end
 end

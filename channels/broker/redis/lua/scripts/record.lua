@@ -42,11 +42,14 @@ account_for(state, batch_before)
 
 local histories = {}
 for channel in take do
-  local origin, payload = take(), take()
-  histories[channel] = histories[channel] or open_history(channel, rule_for(channel))
-  append(histories[channel], bounded(origin, payload))
+  local history = histories[channel]
+  if not history then
+    history = open_history(channel, rule_for(channel))
+    histories[channel], histories[#histories + 1] = history, history
+  end
+  append(history, bounded(take(), take()))
 end
-for _, history in pairs(histories) do
+for _, history in ipairs(histories) do
   close_history(history)
 end
 redis.call('HSET', app.key, 'batch', batch)
