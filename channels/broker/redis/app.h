@@ -10,6 +10,7 @@
 #include "channels/broker/redis/rules.h"
 #include "channels/broker/redis/seats.h"
 #include "channels/broker/redis/subscriptions.h"
+#include "channels/channel_name.h"
 
 /* What follows the prefix in crier's own Redis names, as in lua/app.lua. */
 #define REDIS_OWN "!"
@@ -62,6 +63,13 @@ static inline struct redis_app *redis_app_of(const struct broker *broker)
 static inline bool redis_app_is_up(const struct redis_app *app)
 {
     return app->tenant.serving;
+}
+
+/* The limit is on events, not on what workers tell each other. */
+static inline bool redis_app_is_oversized(const struct redis_app *app, struct slice channel,
+                                          struct slice payload)
+{
+    return payload.len > app->options.max_payload_bytes && !channel_is_internal(channel);
 }
 
 /* Does nothing unless the app is enrolled and has tried to become the recorder. */

@@ -98,7 +98,7 @@ void redis_recorder_hear(struct redis_app *app, struct slice channel, struct sli
     if (recorder->phase < RECORDER_PROMISED ||
         !redis_patterns_select(&recorder->patterns, &app->rules.history, channel, pattern))
         return;
-    bool fits = payload.len <= app->options.max_payload_bytes;
+    bool fits = !redis_app_is_oversized(app, channel, payload);
     resp_add(&recorder->heard, channel);
     resp_add(&recorder->heard, envelope_origin_name(fits ? BROKER_FROM_BACKEND : BROKER_OVERSIZED));
     resp_add(&recorder->heard, fits ? payload : SLICE(""));

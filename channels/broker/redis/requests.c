@@ -36,7 +36,7 @@ static struct redis_call *verdict_call(struct broker *broker, enum redis_script 
 static bool needs_only_relaying(const struct redis_app *app,
                                 const struct broker_publication *publication)
 {
-    return publication->payload.len <= app->options.max_payload_bytes &&
+    return !redis_app_is_oversized(app, publication->channel, publication->payload) &&
            !history_rules_match(&app->rules.history, publication->channel);
 }
 

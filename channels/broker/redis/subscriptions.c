@@ -220,7 +220,7 @@ void redis_subscriptions_deliver(struct redis_app *app, struct slice channel, bo
         (deliver_messages(subscription, fields) || deliver_notice(subscription, fields)))
         return;
     struct broker_message message = {.origin = BROKER_FROM_BACKEND, .payload = payload};
-    if (payload.len > app->options.max_payload_bytes)
+    if (redis_app_is_oversized(app, channel, payload))
         message = (struct broker_message){.origin = BROKER_OVERSIZED};
     subscription->listener->message(subscription->owner, &message);
 }

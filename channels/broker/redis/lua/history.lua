@@ -172,7 +172,9 @@ end
 
 -- Publishes without storing. On a plain channel a backend's event is just what PUBLISH would send.
 local function relay(channel, rule, origin, payload)
-  origin, payload = bounded(origin, payload)
+  if not is_internal(channel) then
+    origin, payload = bounded(origin, payload)
+  end
   if origin == 'backend' and not rule and not starts(payload, MAGIC) then
     redis.call('PUBLISH', live_name(channel), payload)
   else
