@@ -19,6 +19,9 @@ function outage({ random, strikes }) {
   return sleep(isLong ? random.int(LEASE_MS * 1.2, LEASE_MS * 1.8) : random.int(0, LEASE_MS));
 }
 
+/** The first blow falls on the recorder, where it does the most harm. */
+const victim = ({ random, strikes }, candidates) => (strikes.length === 1 ? candidates[0] : random.pick(candidates));
+
 async function restartNodes(nodes, end, random) {
   await Promise.all(nodes.map((node) => node[end]()));
   await sleep(random.int(0, 300));
@@ -53,7 +56,7 @@ export const rollingRestart = {
 export const nodeKill = {
   name: 'a node is killed',
   harm: UNRECORDED,
-  strike: ({ site, random }) => restartNodes([random.pick(site.nodes)], 'kill', random),
+  strike: (trial) => restartNodes([victim(trial, trial.site.nodes)], 'kill', trial.random),
 };
 
 export const partition = {
@@ -61,7 +64,7 @@ export const partition = {
   harm: UNRECORDED,
   async strike(trial) {
     const { site, random } = trial;
-    const link = random.pick(site.links);
+    const link = victim(trial, site.links);
     link.partition();
     await outage(trial);
     if (random.chance(0.5)) link.cut();
@@ -83,8 +86,7 @@ const NODE_FAULTS = [
     name: 'a node freezes',
     harm: UNRECORDED,
     async strike(trial) {
-      const { site, random } = trial;
-      const { child } = random.pick(site.nodes);
+      const { child } = victim(trial, trial.site.nodes);
       child.signalAll('SIGSTOP');
       await outage(trial);
       child.signalAll('SIGCONT');

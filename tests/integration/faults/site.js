@@ -50,7 +50,9 @@ export async function startSite(owner, shape, settings = {}, options = {}) {
     const listen = `127.0.0.1:${await freePort()}`;
     return startCrier(owner, { listen, redis, workers: shape.workers, ...settings }, options);
   };
-  site.nodes = await Promise.all(range(shape.nodes).map(startNode));
+  // Started alone, the first node becomes the recorder.
+  site.nodes.push(await startNode(0));
+  site.nodes.push(...(await Promise.all(range(shape.nodes).slice(1).map(startNode))));
   if (shape.nginx) site.nginx = await startNginx(owner, site.nodes);
   defer(owner, () => (site.closed = true));
   return site;
