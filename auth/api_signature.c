@@ -135,7 +135,7 @@ bool api_signature_check(const struct access *access, const struct api_signed_re
     buffer_free(&text);
     if (!valid)
         return error_set(error, "auth_signature does not match: check the app's secret");
-    return check_body(request, error);
+    return request->is_head_only || check_body(request, error);
 }
 
 static void add_escaped(struct buffer *out, struct slice text)

@@ -19,6 +19,7 @@ struct api_signed_request {
     size_t parameter_count;
     struct slice body;
     struct slice authorization; /* the header, or SLICE_NONE */
+    bool is_head_only;          /* the body has yet to arrive, and is not checked */
 };
 
 /* On failure, which is a 401, `error` is fit to show to the caller. */

@@ -43,6 +43,11 @@ static size_t max_body_bytes(const struct request *request)
                                                  : MAX_CLIENT_MESSAGE_BYTES;
 }
 
+static bool is_from_backend(const struct request *request)
+{
+    return api_head_is_genuine(request, local_path(request));
+}
+
 static struct app *take_app(struct slice *path)
 {
     struct app *app = app_by_key(slice_split(path, '/'));
@@ -148,5 +153,6 @@ const struct service main_service = {
     .uses_tls = true,
     .request = on_request,
     .max_body_bytes = max_body_bytes,
+    .is_trusted = is_from_backend,
     .websocket = on_websocket,
 };

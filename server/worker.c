@@ -122,7 +122,8 @@ bool worker_run(const struct worker_plan *worker_plan, struct error *error)
     struct net_options net = {.tls_cert = settings->tls_cert,
                               .tls_key = settings->tls_key,
                               .handshake_timeout_ms = settings->handshake_timeout_ms,
-                              .stall_timeout_ms = settings->activity_timeout_ms};
+                              .stall_timeout_ms = settings->activity_timeout_ms,
+                              .max_unsent_bytes = settings->max_worker_backlog_bytes};
     bool has_started = apps_open(settings, error) && net_open(&net, error);
     if (has_started)
         serve();

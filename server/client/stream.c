@@ -1,9 +1,11 @@
 #include "server/client/stream.h"
 
+#include "server/net/clog.h"
+
 bool socket_write_backlog(struct socket *socket, struct backlog *backlog,
                           const struct gather *gather)
 {
-    if (socket_is_blocked(socket))
+    if (socket_is_blocked(socket) || !clog_admits(socket, backlog->bytes))
         return false;
     struct slice bytes;
     size_t count = backlog_gather(backlog, gather, &bytes);

@@ -18,6 +18,7 @@ struct arrival {
     size_t body_bytes_to_come;
     struct task dispatch;
     bool keeps_alive;
+    bool is_trusted; /* known only once it has mattered */
 };
 
 /* Frees the arrival, but for its request. */
@@ -83,6 +84,7 @@ static void expect_body(struct arrival *arrival, uint64_t length)
         return;
     }
     arrival->body_bytes_to_come = length;
+    socket_set_arriving(socket);
     socket_set_deadline(socket, net_options.handshake_timeout_ms);
     if (slice_is_nocase(request_header(arrival->request, "expect"), "100-continue"))
         socket_write(socket, SLICE("HTTP/1.1 100 Continue\r\n\r\n"));
@@ -129,6 +131,18 @@ bool arrival_on_head(struct socket *socket)
     return true;
 }
 
+/* Trusted requests have as much room again, which strangers cannot fill. */
+static bool has_room(struct arrival *arrival, size_t bytes)
+{
+    if (requests_body_bytes() <= MAX_TOTAL_BODY_BYTES ||
+        arrival->request->body.len + bytes <= SMALL_BODY_BYTES)
+        return true;
+    const struct service *service = arrival->socket->service;
+    if (!arrival->is_trusted && service->is_trusted)
+        arrival->is_trusted = service->is_trusted(arrival->request);
+    return arrival->is_trusted && requests_body_bytes() / 2 <= MAX_TOTAL_BODY_BYTES;
+}
+
 bool arrival_on_body(struct socket *socket, struct slice bytes)
 {
     struct arrival *arrival = arrival_of(socket);
@@ -136,8 +150,7 @@ bool arrival_on_body(struct socket *socket, struct slice bytes)
         return socket->is_finishing;
     if (bytes.len > arrival->body_bytes_to_come) {
         refuse(arrival, 411, "a body needs Content-Length");
-    } else if (requests_body_bytes() > MAX_TOTAL_BODY_BYTES &&
-               arrival->request->body.len + bytes.len > SMALL_BODY_BYTES) {
+    } else if (!has_room(arrival, bytes.len)) {
         refuse(arrival, 503, "too many large requests are arriving at once");
     } else {
         arrival->body_bytes_to_come -= bytes.len;

@@ -6,14 +6,16 @@
 #include "base/loop.h"
 #include "server/http/arrival.h"
 #include "server/http/exchange.h"
+#include "server/net/poll_filter.h"
 #include "server/net/tls.h"
 #include "server/net/websocket.h"
 
 enum {
     MAX_HEAD_BYTES = 16384,
     READ_BYTES = 65536,
-    /* Every WebSocket keeps a buffer of this size, and reads no more at a time. */
-    PLAIN_WEBSOCKET_READ_BYTES = 84,
+    /* Every WebSocket keeps a buffer of this size, and reads no more at a time. lws would take a
+     * ping that does not fit for two, and a ping may have 125 bytes. */
+    PLAIN_WEBSOCKET_READ_BYTES = 132,
     /* lws 4.3 closes a socket if ten reads do not finish a TLS record. */
     TLS_WEBSOCKET_READ_BYTES = 1700,
     /* Allocates nothing; without it lws would send no more at a time than it reads. */
@@ -95,6 +97,7 @@ static bool dispatch(struct socket *socket, enum lws_callback_reasons reason, vo
         return true;
     case LWS_CALLBACK_WSI_DESTROY:
         lws_set_opaque_user_data(socket->wsi, NULL);
+        websocket_drop_partial(socket);
         socket_free(socket);
         return true;
     default:
@@ -166,7 +169,8 @@ bool net_open(const struct net_options *options, struct error *error)
         .pcontext = &context,
         .port = CONTEXT_PORT_NO_LISTEN_SERVER,
         .vhost_name = "plain",
-        .protocols = protocols,
+        /* For both hosts, since lws moves a request to the first one after reading its Host. */
+        .protocols = options->tls_cert ? tls_protocols : protocols,
         .mounts = &mount_everything,
         .retry_and_idle_policy = &no_pings,
         .max_http_header_data = MAX_HEAD_BYTES,
@@ -185,7 +189,6 @@ bool net_open(const struct net_options *options, struct error *error)
     plain_host = lws_create_vhost(context, &info);
     if (options->tls_cert) {
         info.vhost_name = "tls";
-        info.protocols = tls_protocols;
         info.ssl_cert_filepath = options->tls_cert;
         info.ssl_private_key_filepath = options->tls_key;
         tls_host = lws_create_vhost(context, &info);
@@ -200,12 +203,16 @@ void net_adopt(int fd, const struct service *service)
     bool is_tls = service->uses_tls && tls_host;
     int type = LWS_ADOPT_SOCKET | (is_tls ? LWS_ADOPT_ALLOW_SSL : 0) |
                (service->accepted ? 0 : LWS_ADOPT_HTTP);
+    struct socket *socket = socket_new(service);
+    poll_filter_adopting(socket);
     struct lws *wsi = lws_adopt_descriptor_vhost(
         is_tls ? tls_host : plain_host, type, (lws_sock_file_fd_type){.sockfd = fd},
         service->accepted ? protocols[0].name : NULL, NULL);
-    if (!wsi)
+    poll_filter_adopting(NULL);
+    if (!wsi) {
+        socket_free(socket);
         return;
-    struct socket *socket = socket_new(service);
+    }
     socket->wsi = wsi;
     lws_set_opaque_user_data(wsi, socket);
 

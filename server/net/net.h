@@ -16,6 +16,8 @@ struct service {
     /* For HTTP. `request` must answer the exchange. */
     void (*request)(struct exchange *exchange);
     size_t (*max_body_bytes)(const struct request *request);
+    /* Whether the head proves who sent it, so that strangers cannot crowd it out. May be NULL. */
+    bool (*is_trusted)(const struct request *request);
     /* NULL to ignore upgrades. It must take or finish the socket; `request` is borrowed. */
     void (*websocket)(struct socket *socket, struct request *request);
 
@@ -27,6 +29,7 @@ struct net_options {
     const char *tls_cert, *tls_key; /* NULL for no TLS */
     uint64_t handshake_timeout_ms;  /* for a request, or a message, to arrive whole */
     uint64_t stall_timeout_ms;      /* for a peer to take any of what it is sent */
+    size_t max_unsent_bytes;        /* see server/net/clog.h */
 };
 
 /* What net_open() was given. */

@@ -1,18 +1,41 @@
-/* server/net/poll_filter.c: drops calls to uv_poll_start() that change nothing.
- *
- * lws makes several for each HTTP request, and libuv answers each by taking the socket out of epoll
- * and putting it back, which is a sixth of the cost of a long-poll. The executable exports this
- * function, so lws's libuv plugin finds it before libuv's own. */
+/* The executable exports uv_poll_start(), so lws's libuv plugin finds this one before libuv's own.
+ * libuv leaves a handle's `u` unused on Unix; here it holds the events and the socket. */
+#include "server/net/poll_filter.h"
+
 #include <dlfcn.h>
 
-#include <uv.h>
+#include "server/net/socket.h"
+
+static struct socket *adopting;
+static uv_poll_cb lws_on_poll;
+
+void poll_filter_adopting(struct socket *socket)
+{
+    adopting = socket;
+}
+
+static void on_poll(uv_poll_t *handle, int status, int events)
+{
+    if (events & UV_READABLE)
+        socket_on_input(handle->u.reserved[1]);
+    lws_on_poll(handle, status, events);
+}
 
 int uv_poll_start(uv_poll_t *handle, int events, uv_poll_cb cb)
 {
     static int (*start)(uv_poll_t *, int, uv_poll_cb);
     if (!start)
         *(void **)&start = dlsym(RTLD_NEXT, "uv_poll_start");
-    /* libuv leaves `u` unused on Unix. */
+    if (adopting && !handle->poll_cb) {
+        handle->u.reserved[1] = adopting;
+        lws_on_poll = cb;
+        cb = on_poll;
+    } else if (handle->poll_cb == on_poll) {
+        cb = on_poll;
+    }
+    /* lws makes several calls that change nothing for each HTTP request. libuv would answer each by
+     * taking the socket out of epoll and putting it back, which is a sixth of a long-poll's cost.
+     */
     if (uv_is_active((uv_handle_t *)handle) && handle->poll_cb == cb && handle->u.fd == events)
         return 0;
     handle->u.fd = events;

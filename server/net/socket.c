@@ -8,14 +8,22 @@
 #include <libwebsockets.h>
 
 #include "base/metrics.h"
+#include "server/net/clog.h"
 #include "server/net/net.h"
 
+enum {
+    MAX_ARRIVING = 2048
+};
+
+static struct list arriving_sockets = LIST_INITIALIZER(arriving_sockets);
 static struct list idle_sockets = LIST_INITIALIZER(idle_sockets);
-static size_t open_count, resting_count;
+static size_t open_count, resting_count, arriving_count;
 
 static void leave_idle_list(struct socket *socket)
 {
     resting_count -= list_linked(&socket->idle) && !socket->is_finishing;
+    arriving_count -= socket->is_arriving;
+    socket->is_arriving = false;
     list_remove(&socket->idle);
 }
 
@@ -53,6 +61,32 @@ void socket_set_idle(struct socket *socket, uint64_t patience_ms)
     socket_set_deadline(socket, patience_ms);
 }
 
+static bool break_oldest(const struct list *sockets)
+{
+    if (list_empty(sockets))
+        return false;
+    socket_break(container_of(sockets->next, struct socket, idle));
+    return true;
+}
+
+void socket_set_arriving(struct socket *socket)
+{
+    if (socket->is_arriving || socket->is_finishing || socket->is_broken)
+        return;
+    leave_idle_list(socket);
+    socket->is_arriving = true;
+    list_append(&arriving_sockets, &socket->idle);
+    resting_count++;
+    if (++arriving_count > MAX_ARRIVING)
+        break_oldest(&arriving_sockets);
+}
+
+void socket_on_input(struct socket *socket)
+{
+    if (list_linked(&socket->idle))
+        socket_set_arriving(socket);
+}
+
 int socket_fd(const struct socket *socket)
 {
     return lws_get_socket_fd(socket->wsi);
@@ -73,10 +107,14 @@ void socket_break(struct socket *socket)
     if (socket->is_broken)
         return;
     socket->is_broken = true;
+    clog_clear(socket);
     int fd = socket_fd(socket);
-    int unsent = 0;
-    /* Or the kernel would go on holding those bytes for a peer that does not read. */
-    if (ioctl(fd, SIOCOUTQNSD, &unsent) == 0 && unsent > 0)
+    int unsent = 0, unread = 0;
+    ioctl(fd, SIOCOUTQNSD, &unsent);
+    ioctl(fd, SIOCINQ, &unread);
+    /* Without a reset, the kernel would go on holding bytes for a peer that does not read, and a
+     * peer that was sending would wait for a window that never opens. */
+    if (unsent > 0 || unread > 0)
         setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
     shutdown(fd, SHUT_RDWR);
@@ -86,16 +124,25 @@ void socket_write(struct socket *socket, struct slice bytes)
 {
     if (socket->is_broken || !bytes.len)
         return;
-    if (lws_write(socket->wsi, (unsigned char *)bytes.data, bytes.len, LWS_WRITE_RAW) < 0)
+    if (lws_write(socket->wsi, (unsigned char *)bytes.data, bytes.len, LWS_WRITE_RAW) < 0) {
         socket_break(socket);
-    /* While lws holds output for a raw socket it leaves input unread, and would spin on it. */
-    else if (socket->service->accepted && lws_partial_buffered(socket->wsi))
-        lws_rx_flow_control(socket->wsi, 0);
+    } else if (lws_partial_buffered(socket->wsi)) {
+        clog_add(socket, bytes.len);
+        /* While lws holds output for a raw socket it leaves input unread, and would spin on it. */
+        if (socket->service->accepted)
+            lws_rx_flow_control(socket->wsi, 0);
+    }
 }
 
 bool socket_is_blocked(const struct socket *socket)
 {
-    return socket->is_broken || lws_partial_buffered(socket->wsi);
+    return socket->is_broken || socket->awaits_turn || lws_partial_buffered(socket->wsi);
+}
+
+void socket_await_turn(struct socket *socket)
+{
+    socket->awaits_turn = true;
+    lws_callback_on_writable(socket->wsi);
 }
 
 /* Closing outright with input unread would reset the connection and destroy the last words. */
@@ -149,8 +196,10 @@ void peer_address(int fd, char address[ADDRESS_BYTES])
 
 void socket_on_writable(struct socket *socket)
 {
+    socket->awaits_turn = false;
     if (socket_is_blocked(socket))
         return;
+    clog_clear(socket);
     if (socket->service->accepted)
         lws_rx_flow_control(socket->wsi, 1);
     send_fin_if_due(socket);
@@ -170,22 +219,13 @@ void socket_dismiss_owner(struct socket *socket)
 void socket_on_closed(struct socket *socket)
 {
     socket->is_broken = true;
+    clog_clear(socket);
     socket_dismiss_owner(socket);
-}
-
-void partial_message_free(struct partial_message *partial)
-{
-    if (!partial)
-        return;
-    task_cancel(&partial->read_on);
-    buffer_free(&partial->bytes);
-    free(partial);
 }
 
 void socket_free(struct socket *socket)
 {
     socket_on_closed(socket);
-    partial_message_free(socket->partial);
     free(socket);
     metric_set(METRIC_SOCKETS, (int64_t)--open_count);
 }
@@ -202,8 +242,5 @@ size_t sockets_busy(void)
 
 bool sockets_make_room(void)
 {
-    if (list_empty(&idle_sockets))
-        return false;
-    socket_break(container_of(idle_sockets.next, struct socket, idle));
-    return true;
+    return break_oldest(&idle_sockets) || break_oldest(&arriving_sockets);
 }

@@ -33,25 +33,21 @@ struct socket_handler {
     void (*closed)(void *owner);
 };
 
-/* The start of a WebSocket message. */
-struct partial_message {
-    struct buffer bytes;
-    struct task read_on;
-    struct socket *socket;
-};
-
 struct socket {
     struct lws *wsi;
     bool is_broken; /* nothing more can be written */
     bool is_finishing;
+    bool is_arriving; /* see socket_set_arriving() */
     bool must_send_fin;
     bool has_spoken;   /* set by each WebSocket message and pong, for the owner to clear */
     bool is_binary;    /* the WebSocket message being received */
+    bool awaits_turn;  /* see socket_await_turn() */
     bool has_body_end; /* lws has reported the end of this HTTP request's body */
     const struct socket_handler *handler;
     void *owner;
     const struct service *service;
     struct partial_message *partial; /* owned; may be NULL */
+    struct clog *clog;               /* owned; may be NULL */
     struct timer deadline;
     struct list idle; /* among the sockets that may be closed to make room */
 };
@@ -62,6 +58,11 @@ void socket_take(struct socket *socket, const struct socket_handler *handler, vo
 /* Gives the socket up, leaving it open for `patience_ms` unless its room is needed. */
 void socket_set_idle(struct socket *socket, uint64_t patience_ms);
 
+/* Counts it, until it is next taken, among those whose request has begun and is not yet whole. lws
+ * keeps these in lists that it walks at each step, so when they are too many the oldest is closed.
+ */
+void socket_set_arriving(struct socket *socket);
+
 /* Breaks the socket unless it is taken again within `delay_ms`. */
 void socket_set_deadline(struct socket *socket, uint64_t delay_ms);
 
@@ -71,6 +72,9 @@ void socket_write(struct socket *socket, struct slice bytes);
 
 /* If so, `writable` or `closed` will follow. */
 bool socket_is_blocked(const struct socket *socket);
+
+/* Blocks the socket until lws has sent any pong that it owes. */
+void socket_await_turn(struct socket *socket);
 
 /* Gives the socket up. It closes when the peer has read everything and closed its end, or else
  * after `patience_ms`. Without `send_fin`, the peer must have been asked to close. */
@@ -95,18 +99,17 @@ void peer_address(int fd, char address[ADDRESS_BYTES]);
 
 /* The rest is for lws's callbacks and the listener. */
 struct socket *socket_new(const struct service *service);
+void socket_on_input(struct socket *socket);
 void socket_on_writable(struct socket *socket);
 /* Calls `closed` now, while the socket itself may have more to say. */
 void socket_dismiss_owner(struct socket *socket);
 void socket_on_closed(struct socket *socket);
 void socket_free(struct socket *socket);
-/* Accepts NULL. */
-void partial_message_free(struct partial_message *partial);
 
 size_t sockets_open(void);
 /* Those with a request under way or a farewell to deliver. */
 size_t sockets_busy(void);
-/* Closes the socket that has been idle longest. False if none is. */
+/* Closes the socket that has been idle longest, or else arriving longest. False if none is. */
 bool sockets_make_room(void);
 
 #endif

@@ -7,8 +7,20 @@
 
 enum {
     MAX_REASON_BYTES = 123,
-    CLOSE_TOO_BIG = 1009
+    CLOSE_TOO_BIG = 1009,
+    CLOSE_TRY_LATER = 1013,
+    MAX_TOTAL_PARTIAL_BYTES = 128 * 1024 * 1024, /* of all the worker's unfinished messages */
+    SMALL_MESSAGE_BYTES = 4096,                  /* what is taken even then */
 };
+
+/* The start of a WebSocket message. */
+struct partial_message {
+    struct buffer bytes;
+    struct task read_on;
+    struct socket *socket;
+};
+
+static size_t total_partial_bytes;
 
 static void add_big_endian(struct buffer *out, uint64_t value, unsigned bytes)
 {
@@ -64,39 +76,69 @@ static void read_on(struct task *task)
     socket_prompt(container_of(task, struct partial_message, read_on)->socket, LWS_POLLIN);
 }
 
+void websocket_drop_partial(struct socket *socket)
+{
+    struct partial_message *partial = socket->partial;
+    if (!partial)
+        return;
+    socket->partial = NULL;
+    total_partial_bytes -= partial->bytes.len;
+    task_cancel(&partial->read_on);
+    buffer_free(&partial->bytes);
+    free(partial);
+}
+
+static void refuse_message(struct socket *socket, int code, const char *reason)
+{
+    websocket_drop_partial(socket);
+    socket_dismiss_owner(socket);
+    websocket_close(socket, code, reason);
+}
+
+static void keep_piece(struct socket *socket, struct slice bytes)
+{
+    if (!socket->partial) {
+        socket->partial = xmalloc(sizeof *socket->partial);
+        *socket->partial = (struct partial_message){.read_on.run = read_on, .socket = socket};
+        socket_set_deadline(socket, net_options.handshake_timeout_ms);
+    }
+    buffer_add(&socket->partial->bytes, bytes);
+    total_partial_bytes += bytes.len;
+}
+
 void websocket_on_fragment(struct socket *socket, struct slice bytes)
 {
     if (!socket->handler || socket->is_broken)
         return;
-    struct partial_message *partial = socket->partial;
+    size_t so_far = (socket->partial ? socket->partial->bytes.len : 0) + bytes.len;
     size_t to_come = lws_remaining_packet_payload(socket->wsi);
-    size_t room = MAX_CLIENT_MESSAGE_BYTES - (partial ? partial->bytes.len : 0);
-    if (bytes.len > room || to_come > room - bytes.len) {
-        socket_dismiss_owner(socket);
-        websocket_close(socket, CLOSE_TOO_BIG, MESSAGE_TOO_LARGE);
+    if (so_far > MAX_CLIENT_MESSAGE_BYTES || to_come > MAX_CLIENT_MESSAGE_BYTES - so_far) {
+        refuse_message(socket, CLOSE_TOO_BIG, MESSAGE_TOO_LARGE);
+        return;
+    }
+    if (total_partial_bytes > MAX_TOTAL_PARTIAL_BYTES && so_far + to_come > SMALL_MESSAGE_BYTES) {
+        refuse_message(socket, CLOSE_TRY_LATER, "too many large messages are arriving at once");
         return;
     }
 
     bool is_last = !to_come && lws_is_final_fragment(socket->wsi);
-    if (!is_last && !partial) {
-        partial = socket->partial = xmalloc(sizeof *partial);
-        *partial = (struct partial_message){.read_on.run = read_on, .socket = socket};
-        socket_set_deadline(socket, net_options.handshake_timeout_ms);
-    }
-    if (partial)
-        buffer_add(&partial->bytes, bytes);
+    if (!is_last || socket->partial)
+        keep_piece(socket, bytes);
     if (!is_last) {
         if (bytes.len)
-            task_defer(&partial->read_on);
+            task_defer(&socket->partial->read_on);
+        /* A ping between fragments is to be answered before the message is. */
+        if (!to_come)
+            socket_await_turn(socket);
         return;
     }
 
-    socket->partial = NULL;
     socket->has_spoken = true;
     socket->is_binary = lws_frame_is_binary(socket->wsi);
     timer_stop(&socket->deadline);
-    socket->handler->received(socket->owner, partial ? buffer_slice(&partial->bytes) : bytes);
-    partial_message_free(partial);
+    socket->handler->received(socket->owner,
+                              socket->partial ? buffer_slice(&socket->partial->bytes) : bytes);
+    websocket_drop_partial(socket);
 }
 
 bool websocket_on_close_frame(struct socket *socket)

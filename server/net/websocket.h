@@ -24,8 +24,9 @@ void websocket_ping(struct socket *socket);
 /* Sends a close frame and gives the socket up. */
 void websocket_close(struct socket *socket, int code, const char *reason);
 
-/* lws's callbacks, for server/net/net.c. The second says whether lws should answer the frame. */
+/* lws's callbacks, for server/net/net.c. The last says whether lws should answer the frame. */
 void websocket_on_fragment(struct socket *socket, struct slice bytes);
+void websocket_drop_partial(struct socket *socket);
 bool websocket_on_close_frame(struct socket *socket);
 
 #endif

@@ -48,7 +48,8 @@ static const struct route *find_route(struct slice path, struct slice *subject)
     return NULL;
 }
 
-static bool authenticate(const struct api_call *call, struct slice path, struct error *error)
+static bool authenticate(const struct api_call *call, struct slice path, bool is_head_only,
+                         struct error *error)
 {
     const struct request *request = call->request;
     struct api_parameter *parameters = xmalloc((request->arg_count + 1) * sizeof *parameters);
@@ -60,11 +61,22 @@ static bool authenticate(const struct api_call *call, struct slice path, struct 
         .parameters = parameters,
         .parameter_count = request->arg_count,
         .body = request->body,
+        .is_head_only = is_head_only,
         .authorization = request_header(request, "authorization"),
     };
     bool is_genuine = api_signature_check(call->app->access, &signed_request, error);
     free(parameters);
     return is_genuine;
+}
+
+bool api_head_is_genuine(const struct request *request, struct slice path)
+{
+    struct slice rest = path;
+    if (!slice_take(&rest, SLICE("/apps/")))
+        return false;
+    struct api_call call = {.request = request, .app = app_by_id(slice_split(&rest, '/'))};
+    struct error error;
+    return call.app && authenticate(&call, path, true, &error);
 }
 
 void api_refuse_publish(struct exchange *exchange, const char *app_id, struct slice channel,
@@ -123,7 +135,7 @@ void api_handle(struct exchange *exchange, struct slice path)
         exchange_wrong_method(exchange, route->method);
     else if (!call.app)
         refuse(&call, route, app_id, 404, "no app has this id: see the setting app-id");
-    else if (!authenticate(&call, path, &error))
+    else if (!authenticate(&call, path, false, &error))
         refuse(&call, route, app_id, 401, error.text);
     else if ((problem = settle_subject(&call, route)))
         refuse(&call, route, app_id, 400, problem);

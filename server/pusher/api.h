@@ -8,4 +8,7 @@
  * base path, and starting with "/apps/". */
 void api_handle(struct exchange *exchange, struct slice path);
 
+/* Whether a request whose body is still arriving has an app's secret or signature. */
+bool api_head_is_genuine(const struct request *request, struct slice path);
+
 #endif

@@ -10,20 +10,42 @@
 #include "server/net/websocket.h"
 #include "server/settings/address.h"
 
+struct echo {
+    struct socket *socket;
+    struct buffer frames; /* held while the socket is blocked */
+};
+
+static void flush(void *owner)
+{
+    struct echo *echo = owner;
+    if (socket_is_blocked(echo->socket))
+        return;
+    socket_write(echo->socket, buffer_slice(&echo->frames));
+    echo->frames.len = 0;
+}
+
 static void on_message(void *owner, struct slice message)
 {
-    struct socket *socket = owner;
-    struct buffer frame = {0};
-    websocket_add_frame(&frame, socket->is_binary ? WEBSOCKET_BINARY : WEBSOCKET_TEXT, message);
-    socket_write(socket, buffer_slice(&frame));
-    buffer_free(&frame);
+    struct echo *echo = owner;
+    websocket_add_frame(&echo->frames, echo->socket->is_binary ? WEBSOCKET_BINARY : WEBSOCKET_TEXT,
+                        message);
+    flush(echo);
+}
+
+static void on_closed(void *owner)
+{
+    struct echo *echo = owner;
+    buffer_free(&echo->frames);
+    free(echo);
 }
 
 static void on_websocket(struct socket *socket, struct request *request)
 {
     (void)request;
-    static const struct socket_handler handler = {.received = on_message};
-    socket_take(socket, &handler, socket);
+    static const struct socket_handler handler = {on_message, flush, on_closed};
+    struct echo *echo = xmalloc(sizeof *echo);
+    *echo = (struct echo){.socket = socket};
+    socket_take(socket, &handler, echo);
 }
 
 static void on_request(struct exchange *exchange)
@@ -52,7 +74,9 @@ int main(int count, char **words)
     signal(SIGPIPE, SIG_IGN);
     loop_open();
     struct error error;
-    if (!net_open(&(struct net_options){.handshake_timeout_ms = 30000}, &error)) {
+    if (!net_open(
+            &(struct net_options){.handshake_timeout_ms = 30000, .max_unsent_bytes = SIZE_MAX},
+            &error)) {
         fprintf(stderr, "%s\n", error.text);
         return 1;
     }

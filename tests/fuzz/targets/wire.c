@@ -19,7 +19,9 @@ static int connect_to(const struct service *service)
     static bool is_open;
     struct error error;
     if (!is_open)
-        require(net_open(&(struct net_options){.handshake_timeout_ms = 10000}, &error));
+        require(net_open(
+            &(struct net_options){.handshake_timeout_ms = 10000, .max_unsent_bytes = SIZE_MAX},
+            &error));
     is_open = true;
     int ends[2];
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
