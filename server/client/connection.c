@@ -23,11 +23,27 @@ static bool on_flush(struct subscriber *subscriber)
     return connection->transport->flush(connection);
 }
 
+static void on_opening_deadline(struct timer *timer)
+{
+    connection_refuse(container_of(timer, struct connection, timer), 503,
+                      "the connection could not be set up in time");
+}
+
+static void await_opening(struct connection *connection)
+{
+    timer_start(&connection->timer,
+                server_settings->handshake_timeout_ms + server_settings->hook_timeout_ms,
+                on_opening_deadline);
+}
+
 static void on_subscribed(struct subscriber *subscriber, struct slice channel, uint64_t position)
 {
     struct connection *connection = connection_of(subscriber);
     if (connection->transport->subscribed)
         connection->transport->subscribed(connection, channel, position);
+    /* Each channel in a URL may wait for a hook of its own. */
+    if (!connection->is_open)
+        await_opening(connection);
     agenda_on_subscribed(connection);
 }
 
@@ -82,12 +98,6 @@ const char *connections_refusal(const struct app *app)
     return reason;
 }
 
-static void on_opening_deadline(struct timer *timer)
-{
-    connection_refuse(container_of(timer, struct connection, timer), 503,
-                      "the connection could not be set up in time");
-}
-
 void connection_init(struct connection *connection, const struct transport *transport,
                      struct app *app)
 {
@@ -102,9 +112,7 @@ void connection_init(struct connection *connection, const struct transport *tran
     unreleased_count++;
     metric_add(transport->gauge, 1);
     metric_add(METRIC_CONNECTS, 1);
-    timer_start(&connection->timer,
-                server_settings->handshake_timeout_ms + server_settings->hook_timeout_ms,
-                on_opening_deadline);
+    await_opening(connection);
 }
 
 /* UINT64_MAX if it has no token. */

@@ -8,7 +8,7 @@ import { HOOK_TARGETS, mustRun } from './access/hook-targets.js';
 import { assertRefused, assertSubscribeRefused } from './access/refusal.js';
 import { hmacIssuer } from './access/tokens.js';
 import { makeCertificate } from './support/certificate.js';
-import { connect, dataOf, startCrier, TRANSPORTS, waitFor } from './support/index.js';
+import { connect, dataOf, range, sleep, startCrier, TRANSPORTS, waitFor } from './support/index.js';
 import { pusherSdk } from './support/stock.js';
 
 const allow = () => ({ allow: true });
@@ -135,6 +135,13 @@ describe('hooks', { concurrency: true }, () => {
     await assertRefused(t, wary, {}, 503, /hook failed/);
     await wary.logged(/connect hook .*certificate/);
     assert.doesNotMatch(wary.logs, /hush/);
+  });
+
+  test("a URL's channels may together take their hooks longer than any one may", async (t) => {
+    const settings = { 'hook-timeout': 3, 'handshake-timeout': 1 };
+    const { crier } = await start(t, 'subscribe', () => sleep(100).then(allow), settings);
+    const client = await connect(t, crier, { transport: 'sse', channels: range(45).map((n) => `private-${n}`) });
+    await client.ping();
   });
 
   test('stuck threads do not starve name resolution', async (t) => {

@@ -5,6 +5,11 @@ import { SUBSCRIBED, openClient, startCrier, startRedis } from './support/index.
 
 const pollNews = (server, cursor = '') => server.request(`/app/crier/poll?channel=news&cursor=${cursor}`);
 
+async function startTwoNodes(t, settings) {
+  const redis = await startRedis(t);
+  return [...(await Promise.all([1, 2].map(() => startCrier(t, { redis: redis.url, ...settings })))), redis];
+}
+
 test("a poll's channels may be reordered or left out, and a change of them is never ignored", async (t) => {
   const crier = await startCrier(t);
   let cursor = '';
@@ -45,8 +50,7 @@ test('a client that is closed as too slow gets nothing from beyond what was drop
 });
 
 test('a poll at another worker outlasts a lost link to Redis', async (t) => {
-  const redis = await startRedis(t);
-  const [home, other] = await Promise.all([1, 2].map(() => startCrier(t, { redis: redis.url })));
+  const [home, other, redis] = await startTwoNodes(t);
   const { cursor } = (await pollNews(home)).json;
   const client = openClient(t, other, { transport: 'poll', channels: ['news'], cursor });
   await publishNumbers(home, 'news', [1]);
@@ -56,4 +60,12 @@ test('a poll at another worker outlasts a lost link to Redis', async (t) => {
   assert.deepEqual((await pollNews(other, cursor)).json, { cursor, messages: [] });
   await redis.start();
   await client.until('crier:gap');
+});
+
+test("a poll's answer crosses workers even if it is far larger than max-event-bytes", async (t) => {
+  const [home, other] = await startTwoNodes(t, { 'max-event-bytes': 1000 });
+  const { cursor } = (await pollNews(home)).json;
+  await publishNumbers(home, 'news', span(1, 100), 1000);
+  const client = openClient(t, other, { transport: 'poll', channels: ['news'], cursor });
+  assert.deepEqual(await storyUpTo(client, 100), span(1, 100));
 });
