@@ -9,6 +9,7 @@ enum {
     FULL_BATCH_BYTES = 1024 * 1024,
     SLICE_US = 3000, /* of flushing, before the loop gets a turn */
     WRITES_PER_CLOCK_READ = 8,
+    CROWD_SUBSCRIBERS = 1024, /* a round of writes to more can take long */
     MAX_SEAL_WAIT_US = 100 * 1000,
 };
 
@@ -18,6 +19,7 @@ static uv_timer_t rest_timer;
 static uint64_t rest_ms;
 static uint64_t started_us; /* of the flush under way, or 0 */
 static bool has_sealed;     /* in its latest slice */
+static bool has_crowd;      /* among the subscribers who wait */
 
 static void wake(void)
 {
@@ -55,6 +57,7 @@ static bool seal(struct channel *channel)
     channel->open = NULL;
     list_remove(&channel->dirty);
 
+    has_crowd |= channel->subscriber_count > CROWD_SUBSCRIBERS;
     bool shares_receivers = false;
     int64_t deliveries = 0;
     list_for_each(link, &channel->receivers) {
@@ -118,6 +121,22 @@ static void seal_overdue(uint64_t now_us)
         seal_all();
 }
 
+/* Smaller channels take turns with a crowd, rather than wait for all of it. */
+static void overtake_crowd(void)
+{
+    has_crowd &= subscribers_are_waiting();
+    if (!has_crowd)
+        return;
+    list_for_each(link, &dirty) {
+        struct channel *channel = container_of(link, struct channel, dirty);
+        if (channel->subscriber_count > CROWD_SUBSCRIBERS)
+            continue;
+        seal(channel);
+        list_for_each(member, &channel->receivers)
+            subscriber_hurry(container_of(member, struct subscription, in_channel)->subscriber);
+    }
+}
+
 /* False if there was nothing to do. */
 static bool flush_one(void)
 {
@@ -142,6 +161,7 @@ static void flush(struct task *task)
     uint64_t now_us = clock_steady_us();
     if (!started_us)
         started_us = now_us;
+    overtake_crowd();
     seal_overdue(now_us);
     size_t turns = 0;
     bool has_more = true;

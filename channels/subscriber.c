@@ -81,6 +81,11 @@ void subscriber_answer(struct subscriber *subscriber, struct batch *batch)
 {
     subscriber_push(subscriber, batch, 0, batch->count);
     batch_unref(batch);
+    subscriber_hurry(subscriber);
+}
+
+void subscriber_hurry(struct subscriber *subscriber)
+{
     if (!subscriber->is_blocked && list_linked(&subscriber->turn)) {
         list_remove(&subscriber->turn);
         list_append(&urgent, &subscriber->turn);

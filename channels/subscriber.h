@@ -52,6 +52,9 @@ void subscriber_answer(struct subscriber *subscriber, struct batch *batch);
 void subscriber_push(struct subscriber *subscriber, struct batch *batch, uint32_t first,
                      uint32_t end);
 
+/* Has its next turn come ahead of those who wait for theirs. */
+void subscriber_hurry(struct subscriber *subscriber);
+
 /* Asks for a flush: the transport can send again. */
 void subscriber_resume(struct subscriber *subscriber);
 

@@ -16,9 +16,11 @@ void poll_filter_adopting(struct socket *socket)
 
 static void on_poll(uv_poll_t *handle, int status, int events)
 {
+    struct socket *socket = handle->u.reserved[1];
     if (events & UV_READABLE)
-        socket_on_input(handle->u.reserved[1]);
-    lws_on_poll(handle, status, events);
+        socket_on_input(socket);
+    /* Without an error, lws would first read all that is left, one small buffer a turn. */
+    lws_on_poll(handle, socket->is_broken ? UV_EPIPE : status, events);
 }
 
 int uv_poll_start(uv_poll_t *handle, int events, uv_poll_cb cb)

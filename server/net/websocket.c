@@ -9,8 +9,8 @@ enum {
     MAX_REASON_BYTES = 123,
     CLOSE_TOO_BIG = 1009,
     CLOSE_TRY_LATER = 1013,
-    MAX_TOTAL_PARTIAL_BYTES = 128 * 1024 * 1024, /* of all the worker's unfinished messages */
-    SMALL_MESSAGE_BYTES = 4096,                  /* what is taken even then */
+    MAX_TOTAL_PARTIAL_BYTES = 32 * 1024 * 1024, /* of all the worker's unfinished messages */
+    SMALL_MESSAGE_BYTES = 4096,                 /* what is taken even then */
 };
 
 /* The start of a WebSocket message. */
@@ -118,6 +118,7 @@ void websocket_on_fragment(struct socket *socket, struct slice bytes)
     }
     if (total_partial_bytes > MAX_TOTAL_PARTIAL_BYTES && so_far + to_come > SMALL_MESSAGE_BYTES) {
         refuse_message(socket, CLOSE_TRY_LATER, "too many large messages are arriving at once");
+        socket_break(socket);
         return;
     }
 
