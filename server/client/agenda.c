@@ -78,6 +78,13 @@ static void on_throttle_end(struct timer *timer)
     task_defer(&container_of(timer, struct agenda, throttle)->task);
 }
 
+/* The cap closes a client only at its next flush, and until then each answer may be large. */
+static bool is_over_cap(const struct subscriber *subscriber)
+{
+    return subscriber->fate == SUBSCRIBER_TOO_SLOW ||
+           subscriber->backlog.bytes > server_settings->max_backlog_bytes;
+}
+
 /* Runs steps until one has to wait. False if one closed the connection. */
 static bool run_steps(struct agenda *agenda)
 {
@@ -90,7 +97,8 @@ static bool run_steps(struct agenda *agenda)
             agenda_free(connection);
             break;
         }
-        if (step->is_unpaid && !agenda_afford_message(connection)) {
+        if (step->is_unpaid &&
+            (is_over_cap(&connection->subscriber) || !agenda_afford_message(connection))) {
             timer_start(&agenda->throttle, 0, on_throttle_end);
             break;
         }

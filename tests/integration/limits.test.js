@@ -131,6 +131,20 @@ describe('limits', { concurrency: 3 }, () => {
     assert.equal((await witness.next()).event, 'client-long');
   });
 
+  test('answers that pass the backlog cap hold up the messages that follow', async (t) => {
+    const crier = await startCrier(t, { 'client-events': true, 'max-backlog-bytes': MEGABYTE });
+    const witness = await connect(t, crier);
+    await witness.join('presence-a', { user_id: 'u1', user_info: 'x'.repeat(50000) });
+    const base = '/pusher/app/crier/1/abcdefgh';
+    const [socketId] = (await crier.request(`${base}/xhr`, { body: '' })).text.match(/\d+\.\d+/);
+    const data = { channel: 'presence-a', ...crier.authorize(socketId, 'presence-a', { user_id: 'u2' }) };
+    const subscribe = JSON.stringify({ event: 'pusher:subscribe', data });
+    const last = JSON.stringify({ event: 'client-last', channel: 'presence-a', data: '' });
+    await crier.request(`${base}/xhr_send`, { body: [...range(400).map(() => subscribe), last] });
+    await witness.until('pusher_internal:member_removed');
+    assert.deepEqual(witness.all('client-last'), []);
+  });
+
   test('max-connections counts over all workers', async (t) => {
     const crier = await startCrierOn(t, 'redis', { workers: 2, 'max-connections': 8 });
     for (const n of range(8)) await connect(t, crier, { query: { n } });
