@@ -50,18 +50,17 @@ void fuzz_turn(size_t turns)
 
 static struct settings *read_settings(void)
 {
+    /* No time passes in a run, so a limit on rates would end it early. */
     char *const words[] = {"--app-secret",
                            FUZZ_SECRET,
-                           "--history",
-                           "*log*=4",
+                           "--history=*log*=4",
                            "--client-events",
                            "--subscription-counts",
-                           "--irc-listen",
-                           "0",
-                           "--max-subscriptions",
-                           "8",
-                           "--max-event-bytes",
-                           "1024",
+                           "--irc-listen=0",
+                           "--max-subscriptions=8",
+                           "--max-event-bytes=1024",
+                           "--message-rate=0",
+                           "--client-event-rate=0",
                            NULL};
     struct arguments arguments;
     struct error error;

@@ -14,6 +14,8 @@
     X(envelope)                                                                                    \
     X(http)                                                                                        \
     X(hub)                                                                                         \
+    X(irc)                                                                                         \
+    X(irc_line)                                                                                    \
     X(jwks)                                                                                        \
     X(jwt)                                                                                         \
     X(letter)                                                                                      \

@@ -33,8 +33,8 @@ describe('misbehaving clients', { concurrency: 7 }, () => {
     await raw.write(upgradeHead('/app/crier')).until(/connection_established.*}/);
     raw.received = '';
     const ping = 'p'.repeat(125);
-    const message = [frame(OPCODE.text, '{"event":', false), frame(OPCODE.ping, ping), frame(OPCODE.more, '"pusher:ping"}')];
-    await raw.write(Buffer.concat(message)).until(/pusher:pong/);
+    const [start, end] = [frame(OPCODE.text, '{"event":', false), frame(OPCODE.more, '"pusher:ping"}')];
+    await raw.write(Buffer.concat([start, frame(OPCODE.ping, ping), end])).until(/pusher:pong/);
     await raw.write(command('pusher:subscribe', { channel: 'news' })).until(/subscription_succeeded/);
     assert.deepEqual(raw.received.split('\x81')[0], `\x8a\x7d${ping}`);
     assert.equal(raw.received.split('\x8a').length, 2);

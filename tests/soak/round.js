@@ -1,7 +1,7 @@
 // One round: numbered events flow by every route to a subscriber on every transport, clients drop,
 // Redis restarts, and the checker goes over what each subscriber saw.
 import assert from 'node:assert/strict';
-import { TOLD, findBreaches } from '../integration/faults/checker.js';
+import { findBreaches } from '../integration/faults/checker.js';
 import { REDIS_FAULTS, clientDrops } from '../integration/faults/faults.js';
 import { Publisher } from '../integration/faults/publisher.js';
 import { Subscriber } from '../integration/faults/subscriber.js';
@@ -31,13 +31,13 @@ export async function runRound(owner, site, random, index) {
   const breaches = () =>
     subscribers.flatMap(({ transport, seen }) =>
       publishers.flatMap(({ channel, ledgers }) => {
-        const complete = channel.startsWith('stored-') ? ['fcall', 'http'] : [];
-        return findBreaches(seen[channel], ledgers, { complete }).map((text) => `${transport} on ${channel}: ${text}`);
+        const promised = channel.startsWith('stored-') ? { complete: ['fcall', 'http'] } : { mayStartOver: true };
+        return findBreaches(seen[channel], ledgers, promised).map((text) => `${transport} on ${channel}: ${text}`);
       }),
     );
   await waitFor(() => breaches().length === 0).catch(() => assert.fail(`round ${index}:\n${breaches().join('\n')}`));
 
   const items = subscribers.flatMap(({ seen }) => Object.values(seen).flat());
-  const notices = items.filter((item) => item === TOLD).length;
+  const notices = items.filter((item) => !item.route).length;
   return { deliveries: items.length - notices, notices };
 }

@@ -4,7 +4,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/utf8.h"
 #include "server/client/connection.h"
+#include "server/irc/roster.h"
+#include "server/irc/transport.h"
 #include "server/net/net.h"
 #include "server/routes.h"
 #include "tests/fuzz/fuzz.h"
@@ -29,7 +32,7 @@ static int connect_to(const struct service *service)
     return ends[1];
 }
 
-static void converse(const struct service *service, struct slice input)
+static void converse(const struct service *service, struct slice input, void (*check)(int peer))
 {
     int peers[] = {connect_to(service), connect_to(service)};
     for (size_t turn = 0; input.len;) {
@@ -41,8 +44,11 @@ static void converse(const struct service *service, struct slice input)
             input = slice_skip(input, 1);
         }
     }
-    for (size_t i = 0; i < ARRAY_LEN(peers); i++)
+    for (size_t i = 0; i < ARRAY_LEN(peers); i++) {
+        if (check)
+            check(peers[i]);
         close(peers[i]);
+    }
     /* No time passes here, so a socket that is left has been forgotten, or waits for a time-out. */
     for (size_t turns = 0; sockets_open(); turns++) {
         require(turns < MAX_TURNS_TO_CLOSE);
@@ -53,7 +59,32 @@ static void converse(const struct service *service, struct slice input)
 void fuzz_http(struct slice input)
 {
     fuzz_app_open();
-    converse(&main_service, input);
+    converse(&main_service, input, NULL);
+    fuzz_app_close();
+    require(connections_count() == 0);
+}
+
+/* Whatever a client says, no one may get a line that is too long, or one forged inside another. */
+static void check_irc_lines(int peer)
+{
+    static char bytes[256 * 1024];
+    ssize_t len = recv(peer, bytes, sizeof bytes, 0);
+    struct slice rest = {bytes, len > 0 ? (size_t)len : 0};
+    while (rest.len && memchr(rest.data, '\n', rest.len)) {
+        struct slice line = slice_split(&rest, '\n');
+        if (slice_starts(line, SLICE("@")))
+            slice_split(&line, ' ');
+        require(line.len && line.len < 512 && utf8_valid(line) && !memchr(line.data, 0, line.len));
+        require(memchr(line.data, '\r', line.len) == line.data + line.len - 1);
+    }
+}
+
+void fuzz_irc(struct slice input)
+{
+    fuzz_app_open();
+    irc_roster_open();
+    converse(&irc_service, input, check_irc_lines);
+    irc_roster_close();
     fuzz_app_close();
     require(connections_count() == 0);
 }

@@ -53,7 +53,8 @@ export async function flood(socket, bytes, maxBytes) {
 
 /** Waits for the server to close them all, and meanwhile sends any `drip` twice a second. */
 export async function allClosed(sockets, drip) {
-  const dripping = drip && setInterval(() => sockets.forEach((socket) => socket.writable && socket.write(drip)), DRIP_MS);
+  const dripAll = () => sockets.forEach((socket) => socket.writable && socket.write(drip));
+  const dripping = drip && setInterval(dripAll, DRIP_MS);
   await waitFor(() => sockets.every(({ destroyed }) => destroyed), 'the server to close every socket').finally(() =>
     clearInterval(dripping),
   );

@@ -75,7 +75,8 @@ async function pipelinedRequests(owner, crier, count) {
   await allClosed(await openCrowd(owner, crier, count, (socket, index) => send(socket, runs[index % runs.length])));
 }
 
-const subscribers = async (crier) => (await crier.api('/channels/stalled?info=subscription_count')).json.subscription_count;
+const subscribers = async (crier) =>
+  (await crier.api('/channels/stalled?info=subscription_count')).json.subscription_count;
 
 /** They subscribe to the channel `stalled`, half by WebSocket and half by SSE. */
 export async function stallReaders(owner, crier, count) {
