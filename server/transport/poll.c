@@ -59,11 +59,10 @@ static void on_answered(struct visit *visit, enum visit_outcome outcome, struct 
 {
     struct poll *poll = container_of(visit, struct poll, visit);
     struct exchange *exchange = poll->exchange;
-    struct broker *broker = poll->app->broker;
     struct cursor cursor;
     if (outcome == VISIT_ANSWERED)
         exchange_json(exchange, 200, body);
-    else if (outcome == VISIT_FAILED && !broker->ops->is_up(broker))
+    else if (outcome == VISIT_FAILED && !relay_is_settled(poll->app->relay))
         start_lull(exchange);
     else if (outcome != VISIT_GONE || exchange_is_gone(exchange) || !exchange_request(exchange))
         exchange_fail(exchange, 503, "the connection's worker cannot be reached: poll again");

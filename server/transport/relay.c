@@ -15,6 +15,7 @@ enum {
     CHANNEL_BYTES = sizeof CHANNEL_PREFIX + MAX_KEY_BYTES,
     PROBE_INTERVAL_MS = 3000,
     ANSWER_MARGIN_MS = 5000,
+    SETTLING_MS = 3000, /* for the other workers to be back too, after a lost link */
 };
 
 struct doorbell {
@@ -31,6 +32,7 @@ struct relay {
     struct table journeys; /* by visit id */
     struct doorbell *inbox;
     uint64_t last_visit_id;
+    uint64_t settled_at_ms; /* UINT64_MAX while its link is lost */
     char worker_id[WORKER_ID_BYTES];
 };
 
@@ -89,8 +91,13 @@ static void on_posted(void *context, const char *error, bool heard)
 {
     struct journey *journey = context;
     journey->letters_in_flight--;
-    if (error || !heard || !journey->visit)
-        end_journey(journey, error ? VISIT_FAILED : VISIT_GONE, SLICE_NONE);
+    if (!journey->visit || error) {
+        end_journey(journey, VISIT_FAILED, SLICE_NONE);
+    } else if (!heard) {
+        /* Nobody hears a new session's key either, so only a token's worker is waited for. */
+        bool may_return = !strchr(journey->key, '.') && !relay_is_settled(journey->relay);
+        end_journey(journey, may_return ? VISIT_FAILED : VISIT_GONE, SLICE_NONE);
+    }
 }
 
 static void post_for(struct journey *journey, struct visit_request request)
@@ -214,6 +221,8 @@ static void on_ready(void *owner, const struct broker_snapshot *snapshot)
 {
     (void)snapshot;
     struct doorbell *doorbell = owner;
+    if (doorbell == doorbell->relay->inbox && doorbell->relay->settled_at_ms == UINT64_MAX)
+        doorbell->relay->settled_at_ms = loop_now_ms() + SETTLING_MS;
     if (doorbell->ready)
         doorbell->ready(doorbell->context);
 }
@@ -221,8 +230,10 @@ static void on_ready(void *owner, const struct broker_snapshot *snapshot)
 static void on_interrupted(void *owner)
 {
     struct doorbell *doorbell = owner;
-    if (doorbell == doorbell->relay->inbox)
+    if (doorbell == doorbell->relay->inbox) {
+        doorbell->relay->settled_at_ms = UINT64_MAX;
         fail_journeys(doorbell->relay);
+    }
 }
 
 struct doorbell *doorbell_new(struct relay *relay, struct slice key, void (*ready)(void *context),
@@ -278,6 +289,11 @@ void relay_free(struct relay *relay)
     fail_journeys(relay);
     doorbell_free(relay->inbox);
     free(relay);
+}
+
+bool relay_is_settled(const struct relay *relay)
+{
+    return loop_now_ms() >= relay->settled_at_ms;
 }
 
 void relay_make_token(const struct relay *relay, char token[TOKEN_BYTES])

@@ -70,6 +70,9 @@ struct relay *relay_new(struct broker *broker);
 /* Evicts what is still held and fails the visits that are away. Accepts NULL. */
 void relay_free(struct relay *relay);
 
+/* False from a lost link until a moment after it is back. A visit that fails then may soon work. */
+bool relay_is_settled(const struct relay *relay);
+
 void relay_make_token(const struct relay *relay, char token[TOKEN_BYTES]);
 
 /* `key` must be new, and last until relay_let_go(). */

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { publishNumbers, span, story, storyUpTo } from './faults/numbers.js';
-import { SUBSCRIBED, openClient, startCrier, startRedis } from './support/index.js';
+import { SUBSCRIBED, openClient, startCrier, startProxy, startRedis, waitFor } from './support/index.js';
 
 const pollNews = (server, cursor = '') => server.request(`/app/crier/poll?channel=news&cursor=${cursor}`);
 
@@ -60,6 +60,20 @@ test('a poll at another worker outlasts a lost link to Redis', async (t) => {
   assert.deepEqual((await pollNews(other, cursor)).json, { cursor, messages: [] });
   await redis.start();
   await client.until('crier:gap');
+});
+
+test('a connection is not given up because its worker is the last to reach Redis again', async (t) => {
+  const redis = await startRedis(t);
+  const proxies = await Promise.all([1, 2].map(() => startProxy(t, redis.port)));
+  const [home, other] = await Promise.all(
+    proxies.map(({ port }) => startCrier(t, { redis: `redis://127.0.0.1:${port}` })),
+  );
+  const { cursor } = (await pollNews(home)).json;
+  proxies[0].refusing = true;
+  for (const proxy of proxies) proxy.cut();
+  await other.logged(/linked[^]*linked/);
+  await waitFor(async () => (await other.api('/channels')).status === 200);
+  assert.deepEqual((await pollNews(other, cursor)).json, { cursor, messages: [] });
 });
 
 test("a poll's answer crosses workers even if it is far larger than max-event-bytes", async (t) => {
