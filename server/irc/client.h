@@ -40,6 +40,7 @@ struct irc_client {
     bool is_negotiating;
     bool has_password;
     bool is_registered;
+    bool has_spoken; /* and what it said may still be on its way through the broker */
 
     struct table_entry entry; /* on the roster, while `is_listed` */
     struct broker_seat *seat;

@@ -3,9 +3,10 @@
 #include "server/irc/board.h"
 
 enum trait {
-    EARLY = 1, /* allowed before registration */
-    LOCAL = 2, /* needs no other worker, so it does not wait for Redis */
-    PACED = 4, /* others see it, or it is costly: flood control applies */
+    EARLY = 1,   /* allowed before registration */
+    LOCAL = 2,   /* needs no other worker, so it does not wait for Redis */
+    PACED = 4,   /* others see it, or it is costly: flood control applies */
+    ORDERED = 8, /* it takes effect here at once, so it could overtake what the client has said */
 };
 
 static void ping(struct irc_client *client, const struct irc_request *request)
@@ -38,7 +39,7 @@ static const struct command {
 } commands[] = {
     {"PRIVMSG", irc_speak, 0, PACED},
     {"NOTICE", irc_speak, 0, PACED},
-    {"PING", ping, 0, EARLY | LOCAL},
+    {"PING", ping, 0, EARLY | LOCAL | ORDERED},
     {"PONG", pong, 0, EARLY | LOCAL},
     {"QUIT", irc_quit, 0, EARLY | LOCAL},
     {"CAP", irc_cap, 1, EARLY},
@@ -46,9 +47,9 @@ static const struct command {
     {"NICK", irc_nick, 0, EARLY | PACED},
     {"USER", irc_user, 4, EARLY},
     {"JOIN", irc_join, 1, 0}, /* these two are paced room by room */
-    {"PART", irc_part, 1, 0},
-    {"TOPIC", irc_topic, 1, PACED},
-    {"MODE", irc_mode, 1, PACED},
+    {"PART", irc_part, 1, ORDERED},
+    {"TOPIC", irc_topic, 1, PACED | ORDERED},
+    {"MODE", irc_mode, 1, PACED | ORDERED},
     {"AWAY", irc_away, 0, PACED},
     {"NAMES", irc_names, 0, PACED},
     {"LIST", irc_list, 0, PACED},
@@ -77,6 +78,16 @@ static bool may_start(struct irc_client *client, unsigned traits)
            (!(traits & PACED) || irc_client_afford(client));
 }
 
+static irc_command_fn dispatch;
+
+static void collect_and_dispatch(struct irc_client *client, const struct irc_request *request)
+{
+    list_for_each(link, &client->attendances)
+        irc_room_collect(container_of(link, struct irc_attendance, in_client)->room);
+    client->has_spoken = false;
+    dispatch(client, request);
+}
+
 static void dispatch(struct irc_client *client, const struct irc_request *request)
 {
     const struct command *command = find_command(request->is.command);
@@ -86,6 +97,8 @@ static void dispatch(struct irc_client *client, const struct irc_request *reques
         irc_explain(client, ERR_UNKNOWNCOMMAND, request->is.command, "Unknown command");
     else if (request->is.count < command->min_params)
         irc_explain(client, ERR_NEEDMOREPARAMS, slice_of(command->name), "Not enough parameters");
+    else if (command->traits & ORDERED && client->has_spoken && irc_board_is_live())
+        irc_roster_publish(client, SLICE_NONE, collect_and_dispatch); /* for its round trip */
     else if (may_start(client, command->traits))
         command->run(client, request);
     else

@@ -110,10 +110,10 @@ static void leave_room(struct irc_attendance *attendance, struct slice words, ir
     if (strcmp(state.ranks, attendance->room->state.ranks) != 0)
         irc_room_change(attendance->room, &state);
 
-    struct irc_name storage;
-    struct slice channel = irc_room_channel(slice_of(state.name), &storage);
-    hub_collect(apps->hub, channel);
-    hub_unsubscribe(apps->hub, &client->connection->subscriber, channel);
+    struct irc_name channel;
+    irc_room_collect(attendance->room);
+    hub_unsubscribe(apps->hub, &client->connection->subscriber,
+                    irc_room_channel(slice_of(state.name), &channel));
     irc_room_exit(attendance);
 
     char reason[IRC_NOTE_BYTES + 1];

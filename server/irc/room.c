@@ -104,10 +104,15 @@ struct irc_announcement irc_announcement_begin(struct batch *line, const char *s
     return (struct irc_announcement){line, skipped_session, ++count};
 }
 
-void irc_announce(const struct irc_announcement *announcement, const struct irc_room *room)
+void irc_room_collect(const struct irc_room *room)
 {
     struct irc_name channel;
     hub_collect(apps->hub, irc_room_channel(slice_of(room->state.name), &channel));
+}
+
+void irc_announce(const struct irc_announcement *announcement, const struct irc_room *room)
+{
+    irc_room_collect(room);
     const char *skipped = announcement->skipped_session;
     list_for_each(link, &room->attendants) {
         struct irc_client *client = container_of(link, struct irc_attendance, in_room)->client;

@@ -56,6 +56,9 @@ bool irc_rank_set(struct irc_room_state *state, const char *session, char rank, 
 /* Whether the client may learn that the room exists, and who is in it. */
 bool irc_room_is_visible(const struct irc_room *room, const struct irc_client *client);
 
+/* Queues the lines that have been said in the room, so that what is sent next follows them. */
+void irc_room_collect(const struct irc_room *room);
+
 /* A line for the clients in one or more rooms, each of whom gets it once. It owns `line`. */
 struct irc_announcement {
     struct batch *line;

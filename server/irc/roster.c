@@ -12,6 +12,11 @@ enum {
     CLAIM_MS = 5000
 };
 
+/* A guest's new connection starts this far ahead, so that its stale one cannot catch up. */
+enum {
+    VERSION_LEAD = 1000000
+};
+
 static const char lost_reason[] = "Connection lost";
 
 static struct table clients; /* by session */
@@ -212,9 +217,9 @@ void irc_roster_publish(struct irc_client *client, struct slice reason, irc_comm
         table_add(&clients, &client->entry, slice_of(profile->session));
         client->is_listed = client->is_registered = true;
         const struct irc_user *known = irc_user_by_session(slice_of(profile->session));
-        profile->version = known ? known->profile.version : 0;
+        profile->version = irc_next_version(known ? known->profile.version + VERSION_LEAD : 0);
     }
-    profile->version = irc_next_version(profile->version);
+    profile->version++;
 
     struct buffer record = {0};
     irc_profile_encode(profile, &record);

@@ -224,6 +224,7 @@ void irc_speak(struct irc_client *client, const struct irc_request *request)
         speak_in_room(client, request, &data);
     else
         speak_to_user(client, request, &data);
+    client->has_spoken |= data.len > 0;
     buffer_free(&data);
 }
 

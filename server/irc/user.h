@@ -33,8 +33,8 @@ bool irc_user_is_in(const struct irc_user *user, const struct irc_room *room);
 
 /* Adds the user or brings it up to date. `rooms` is a JSON array of names, and `reason` is given
  * for those that the user has left. Returns whoever lost a nick that two turned out to hold. */
-struct irc_user *irc_user_update(const struct irc_profile *profile, struct slice rooms,
-                                 struct slice reason);
+__attribute__((nonnull)) struct irc_user *irc_user_update(const struct irc_profile *profile,
+                                                          struct slice rooms, struct slice reason);
 
 /* Announces a QUIT and frees the user. */
 void irc_user_remove(struct irc_user *user, struct slice reason);

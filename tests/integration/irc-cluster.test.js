@@ -32,6 +32,9 @@ describe('the chat on Redis', { concurrency: true }, () => {
     await redis.command('PUBLISH', 'crier:presence-irc-a', '{"event":"pusher:reserved"}');
     await onB.hears(/^:irc.crier NOTICE #a :Some messages may be missing here: reserved_name$/);
 
+    await onA.ask('CAP REQ echo-message');
+    assert.deepEqual(await onA.codes('PRIVMSG #a :first', 'TOPIC #a :shared', 'PRIVMSG #a :last'), ['PRIVMSG', 'TOPIC', 'PRIVMSG']);
+
     onA.send('MODE #a +o on-b', 'NICK moved', 'PRIVMSG #a :last words', 'QUIT :bye');
     for (const line of [/ MODE #a \+o on-b$/, / NICK moved$/, / :last words$/, /^:moved!\S+ QUIT :Quit: bye$/]) await onB.hears(line);
     await visitor.hears(/ QUIT /);
