@@ -2,9 +2,9 @@
 // `scripts/soak crowds` runs the same at full size, and measures what they cost.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { OPCODE, command, frame } from './misbehaving/crowd.js';
+import { OPCODE, command, frame, openCrowd, send } from './misbehaving/crowd.js';
 import { KINDS, SETTINGS, stallReaders } from './misbehaving/kinds.js';
-import { becomesEmpty, connect, range, rawSocket, startCrier, upgradeHead } from './support/index.js';
+import { becomesEmpty, connect, httpHead, range, rawSocket, startCrier, upgradeHead } from './support/index.js';
 
 describe('misbehaving clients', { concurrency: 7 }, () => {
   for (const { name, few, run } of KINDS) {
@@ -26,6 +26,16 @@ describe('misbehaving clients', { concurrency: 7 }, () => {
     for (const n of range(files)) statuses.push((await crier.request(`/app/crier/poll?channel=c${n}`)).status);
     assert.deepEqual([statuses[0], statuses.at(-1)], [200, 503]);
     await crier.publish('news', 'served');
+  });
+
+  test('of too many half-sent requests the oldest is closed, and a quiet socket is not', async (t) => {
+    const crier = await startCrier(t, { 'handshake-timeout': 600 });
+    const [quiet, oldest] = [await rawSocket(t, crier), await rawSocket(t, crier)];
+    oldest.write('GET /');
+    await crier.request('/healthz');
+    await openCrowd(t, crier, 2048, (socket) => send(socket, 'GET /'));
+    await oldest.closed();
+    await quiet.write(httpHead('GET /healthz')).until(/HTTP\/1.1 200/);
   });
 
   test('the longest ping, between fragments, gets one pong and before the answer', async (t) => {

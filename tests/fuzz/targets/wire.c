@@ -8,7 +8,7 @@
 #include "server/client/connection.h"
 #include "server/irc/roster.h"
 #include "server/irc/transport.h"
-#include "server/net/net.h"
+#include "server/net/listener.h"
 #include "server/routes.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -17,15 +17,20 @@ enum {
     MAX_TURNS_TO_CLOSE = 1000
 };
 
+static void open_net(void)
+{
+    struct error error;
+    struct net_options options = {.handshake_timeout_ms = 10000, .max_unsent_bytes = SIZE_MAX};
+    require(net_open(&options, &error));
+    /* Until a listener has read the limit of open files, every connection is refused. */
+    listener_stop(listener_start(socket(AF_UNIX, SOCK_STREAM, 0), &main_service));
+}
+
 static int connect_to(const struct service *service)
 {
-    static bool is_open;
-    struct error error;
-    if (!is_open)
-        require(net_open(
-            &(struct net_options){.handshake_timeout_ms = 10000, .max_unsent_bytes = SIZE_MAX},
-            &error));
-    is_open = true;
+    if (!net_options.handshake_timeout_ms)
+        open_net();
+    require(!connections_refusal(apps));
     int ends[2];
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     net_adopt(ends[0], service);
