@@ -103,7 +103,9 @@ describeOnBrokers('cursors', { history: 'kept-*', 'poll-grace': 2 }, (shared) =>
     await waitFor(() => story(messages).includes(2));
     assert.deepEqual(story(messages), [1, 2]);
   });
+});
 
+describeOnBrokers('cursors, with the default grace', {}, (shared) => {
   test('poll: a drop shorter than the grace loses nothing, even without history', async (t) => {
     const { crier } = shared;
     const options = { transport: 'poll', channels: [uniqueName('plain')] };
