@@ -9,8 +9,9 @@ import { scoped } from './scope.js';
 
 const ROUNDS = Number(process.argv[2] ?? 20);
 
-/** How far the last quarter of the run may stand above the second. */
-const ALLOWED_RISE = { kilobytes: 1024, files: 20, keys: 20 };
+/** How far the last quarter of the run may stand above the second. Calls to hooks that are under
+ * way move each node's memory by about a megabyte. */
+const ALLOWED_RISE = { kilobytes: 2048, files: 20, keys: 20 };
 /** A restart of Redis may cut short the visits that are under way. */
 const MAX_FAILED_SHARE = 0.05;
 const IDEMPOTENCY_KEY_MS = 600_000;

@@ -75,14 +75,19 @@ async function pipelinedRequests(owner, crier, count) {
   await allClosed(await openCrowd(owner, crier, count, (socket, index) => send(socket, runs[index % runs.length])));
 }
 
+/** Opens sockets that each send one of `heads`. */
+export function neverRead(owner, crier, count, heads) {
+  const script = fileURLToPath(new URL('stall.py', import.meta.url));
+  new Child(owner, 'python3', [script, crier.port, count, ...heads]);
+}
+
 const subscribers = async (crier) =>
   (await crier.api('/channels/stalled?info=subscription_count')).json.subscription_count;
 
 /** They subscribe to the channel `stalled`, half by WebSocket and half by SSE. */
 export async function stallReaders(owner, crier, count) {
   const heads = [upgradeHead('/app/crier?channel=stalled'), httpHead('GET /app/crier/sse?channel=stalled')];
-  const script = fileURLToPath(new URL('stall.py', import.meta.url));
-  new Child(owner, 'python3', [script, crier.port, count, ...heads]);
+  neverRead(owner, crier, count, heads);
   await waitFor(async () => (await subscribers(crier)) === count, 'the readers to subscribe');
 }
 
