@@ -10,7 +10,6 @@ enum irc_numeric {
     RPL_ISUPPORT = 5,
     RPL_UMODEIS = 221,
     RPL_LUSERCLIENT = 251,
-    RPL_LUSERME = 255,
     RPL_AWAY = 301,
     RPL_USERHOST = 302,
     RPL_ISON = 303,

@@ -150,6 +150,9 @@ void irc_nick(struct irc_client *client, const struct irc_request *request)
     } else if (client->is_registered) {
         if (!slice_is(nick, client->profile.nick))
             irc_roster_claim(client, nick, finish_nick_change);
+    } else if (irc_roster_nick_refusal(client, nick) && !client->progress++) {
+        /* The holder may be this client's last connection, whose end is still being seen to. */
+        irc_client_pause(client, irc_nick);
     } else if (!refuse_nick(client, nick)) {
         IRC_STORE(client->profile.nick, nick);
         try_to_register(client);

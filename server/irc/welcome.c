@@ -28,9 +28,7 @@ void irc_version(struct irc_client *client, const struct irc_request *request)
 void irc_lusers(struct irc_client *client, const struct irc_request *request)
 {
     (void)request;
-    irc_reply(client, RPL_LUSERCLIENT, ":There are %zu users and 0 invisible on 1 servers",
-              irc_users_count());
-    irc_reply(client, RPL_LUSERME, ":I have %zu clients and 0 servers", irc_users_count());
+    irc_reply(client, RPL_LUSERCLIENT, ":Users in the chat: %zu", irc_users_count());
 }
 
 void irc_motd(struct irc_client *client, const struct irc_request *request)

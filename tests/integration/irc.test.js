@@ -1,5 +1,6 @@
 // IRC's commands, numerics and limits, between IRC clients.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { before, describe, test } from 'node:test';
 import { ircUser, openIrc, startChat, uniqueRoom } from './chat/irc.js';
 import { becomesEmpty, makeCertificate, range, suiteOwner, uniqueName } from './support/index.js';
@@ -41,6 +42,22 @@ describe('IRC', { concurrency: true }, () => {
     assert.deepEqual(await other.codes('NICK unique'), ['NICK']);
     await holder.send('QUIT').hears(/^ERROR /);
     assert.deepEqual(await other.codes('NICK moved'), ['NICK']);
+  });
+
+  test('a client that reconnects at once gets its nick back', async (t) => {
+    const server = await startChat(t);
+    let client = await ircUser(t, server, { nick: 'again', rooms: ['#a'] });
+    for (const how of ['destroy', 'resetAndDestroy']) {
+      // The server finds the old connection's end and the new one's NICK in the same turn.
+      const fresh = await openIrc(t, server);
+      await fresh.ask();
+      server.signal('SIGSTOP');
+      await new Promise((resolve) => fresh.socket.write('NICK again\r\nUSER u 0 * :u\r\n', resolve));
+      await once(client.socket[how](), 'close');
+      server.signal('SIGCONT');
+      assert.match(await fresh.next(), / 001 again /);
+      client = fresh;
+    }
   });
 
   test('rooms and users get messages, notices and actions, and the sender gets no copy', async (t) => {
