@@ -7,9 +7,12 @@
 #include "server/process/supervisor.h"
 #include "server/settings/state.h"
 
-/* libwebsockets sizes a table by the file limit, and above ten million falls back to 2560. */
+/* libwebsockets sizes a table by the file limit and walks it at each close, so the limit is no
+ * higher than needed. Above ten million it would fall back to 2560. */
 enum {
-    MAX_FILE_LIMIT = 4 * 1024 * 1024
+    USUAL_FILE_LIMIT = 128 * 1024,
+    MAX_FILE_LIMIT = 4 * 1024 * 1024,
+    SPARE_FILES = 4096, /* for the API, hooks and Redis */
 };
 
 struct worker_context {
@@ -75,11 +78,22 @@ sigset_t node_signals(void)
     return signals;
 }
 
-static void raise_file_limit(void)
+static void set_file_limit(const struct settings *settings)
 {
+    /* The kernel spreads clients evenly, but a replaced worker leaves the others more. */
+    uint64_t share = settings->max_connections;
+    if (settings->workers > 2)
+        share = share * 2 / settings->workers;
+    rlim_t wanted = share + SPARE_FILES < MAX_FILE_LIMIT ? share + SPARE_FILES : MAX_FILE_LIMIT;
+    if (wanted < USUAL_FILE_LIMIT)
+        wanted = USUAL_FILE_LIMIT;
+
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max < MAX_FILE_LIMIT ? limit.rlim_max : MAX_FILE_LIMIT;
+    limit.rlim_cur = limit.rlim_max < wanted ? limit.rlim_max : wanted;
+    if (limit.rlim_cur * settings->workers < settings->max_connections)
+        log_warn("the file limit, %llu, is too low for max-connections",
+                 (unsigned long long)limit.rlim_cur);
     if (setrlimit(RLIMIT_NOFILE, &limit) != 0)
         log_warn("cannot raise the file limit, which bounds the number of connections");
 }
@@ -94,7 +108,7 @@ bool node_serve(struct node *node, struct error *error)
     sigset_t signals = node_signals();
     sigprocmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
-    raise_file_limit();
+    set_file_limit(node->settings);
     if (!load_secrets(node->settings, true, error))
         return false;
     node->listeners = listeners_open(node->settings, error);

@@ -50,6 +50,36 @@ static bool has_jwt_setting(const struct access_options *access)
            access->jwt_issuer;
 }
 
+static bool is_room_rule(const struct history_rule *rule)
+{
+    return slice_starts(slice_of(rule->glob), SLICE("presence-irc-"));
+}
+
+/* A rule that covered chat rooms but left out their lines would have resuming pages miss them
+ * unawares. So rules for rooms store them, and broader rules come after the one for all rooms. */
+static void add_chat_history(struct history_rules *rules)
+{
+    const struct history_rule all_rooms = {.glob = "presence-irc-*",
+                                           .max_events = HISTORY_DEFAULT_EVENTS,
+                                           .max_age_ms = HISTORY_DEFAULT_AGE_MS,
+                                           .max_bytes = HISTORY_DEFAULT_BYTES,
+                                           .client_events = "client-message"};
+    struct history_rules ordered = {0};
+    for (size_t i = 0; i < rules->count; i++) {
+        struct history_rule rule = rules->items[i];
+        if (!rule.client_events)
+            rule.client_events = all_rooms.client_events;
+        if (is_room_rule(&rule))
+            history_rules_add(&ordered, &rule);
+    }
+    history_rules_add(&ordered, &all_rooms);
+    for (size_t i = 0; i < rules->count; i++)
+        if (!is_room_rule(&rules->items[i]))
+            history_rules_add(&ordered, &rules->items[i]);
+    history_rules_free(rules);
+    *rules = ordered;
+}
+
 static bool read_app(struct settings *settings, size_t index, const struct sources *sources,
                      struct error *error)
 {
@@ -70,12 +100,7 @@ static bool read_app(struct settings *settings, size_t index, const struct sourc
     if (!app->redis_prefix)
         app->redis_prefix = xstrdup("crier:");
     if ((settings->irc_listen || settings->demo) && index == 0)
-        history_rules_add(&app->history,
-                          &(struct history_rule){.glob = "presence-irc-*",
-                                                 .max_events = HISTORY_DEFAULT_EVENTS,
-                                                 .max_age_ms = HISTORY_DEFAULT_AGE_MS,
-                                                 .max_bytes = HISTORY_DEFAULT_BYTES,
-                                                 .client_events = "client-message"});
+        add_chat_history(&app->history);
     history_rules_add_cache(&app->history);
     return true;
 }

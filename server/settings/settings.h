@@ -11,7 +11,7 @@ struct app_settings {
     struct access_options access;
     char *redis_prefix;
     bool has_own_prefix;          /* rather than the default */
-    struct history_rules history; /* the user's rules, then IRC's and the cache rules */
+    struct history_rules history; /* the user's rules and the chat's, then the cache rules */
     struct string_list webhooks;
     bool client_events;
     bool subscription_counts;
@@ -54,7 +54,7 @@ struct settings {
     uint64_t poll_grace_ms;
     uint64_t flush_delay_ms;
 
-    uint64_t max_connections; /* of each worker; 0 for what the file limit allows */
+    uint64_t max_connections; /* of all workers; 0 for what the file limit allows */
     uint64_t max_subscriptions;
     uint64_t max_event_bytes;
     uint64_t max_backlog_bytes;

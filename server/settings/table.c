@@ -119,8 +119,8 @@ const struct setting settings_table[] = {
      "type.",
      SERVER(TEXT, irc_password), SECRET},
 
-    {"max-connections", "COUNT", "Of each worker. 0 is what the file limit allows, less a reserve "
-     "for the API.",
+    {"max-connections", "COUNT", "Of all workers together. 0 is what the file limit allows each, "
+     "up to 131072, less a reserve for the API.",
      SERVER(NUMBER, max_connections), .preset = "0", .max = INT32_MAX, .heading = "Limits"},
     {"max-subscriptions", "COUNT", "Of each connection.",
      SERVER(NUMBER, max_subscriptions), .preset = "1000", .min = 1, .max = 1000000},

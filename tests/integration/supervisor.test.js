@@ -133,8 +133,15 @@ describe('the supervisor', { concurrency: 4 }, () => {
     assert.ok(await allAnswer(old, 401));
   });
 
-  test('the file limit is raised to its hard maximum', async (t) => {
-    const crier = await startCrier(t, {}, { wrapper: ['prlimit', '--nofile=256:4096'] });
-    assert.match(readFileSync(`/proc/${crier.pid}/limits`, 'utf8'), /Max open files +4096 +4096/);
+  test('the file limit is what max-connections needs, within the hard maximum', async (t) => {
+    const limitsOf = (pid) => readFileSync(`/proc/${pid}/limits`, 'utf8').match(/open files +(\d+) +(\d+)/).slice(1).map(Number);
+    const [, hard] = limitsOf('self');
+    const low = await startCrier(t, { 'max-connections': 5000 }, { wrapper: ['prlimit', '--nofile=256:4096'] });
+    assert.deepEqual(limitsOf(low.pid), [4096, 4096]);
+    await low.logged(/too low for max-connections/);
+    for (const [connections, files] of [[0, 131072], [200000, 204096]]) {
+      const crier = await startCrier(t, { 'max-connections': connections });
+      assert.deepEqual(limitsOf(crier.pid), [Math.min(files, hard), hard]);
+    }
   });
 });

@@ -154,9 +154,18 @@ TEST(history_rules_come_as_texts_or_objects)
     assert_rule(settings, "c=d", 7, 500, "");
     assert_rule(settings, "#server-to-user-u1", 9, 600000, "");
     assert_rule(settings, "e", 2, 3000, "*");
-    assert_int_equal(settings->apps[0].history.items[4].max_bytes, 4);
+    assert_int_equal(history_rules_match(&settings->apps[0].history, SLICE("e"))->max_bytes, 4);
     assert_rule(settings, "f", 1000, 600000, "client-say*");
     assert_rule(settings, "presence-irc-lobby", 1000, 600000, "client-message");
+    settings_free(settings);
+}
+
+TEST(chat_rooms_keep_their_lines_under_any_rule)
+{
+    struct settings *settings = READ(NULL, "--irc-listen=0", "--history=*=5,presence-irc-big=9000");
+    assert_rule(settings, "presence-irc-big", 9000, 600000, "client-message");
+    assert_rule(settings, "presence-irc-lobby", 1000, 600000, "client-message");
+    assert_rule(settings, "presence-other", 5, 600000, "");
     settings_free(settings);
 }
 
@@ -281,6 +290,7 @@ int main(void)
         cmocka_unit_test(lists_split_only_where_a_comma_cannot_be_meant),
         cmocka_unit_test(channels_stop_being_public_when_told_or_once_tokens_are_used),
         cmocka_unit_test(history_rules_come_as_texts_or_objects),
+        cmocka_unit_test(chat_rooms_keep_their_lines_under_any_rule),
         cmocka_unit_test(a_bad_flag_is_named),
         cmocka_unit_test(a_bad_file_is_explained),
         cmocka_unit_test(messages_never_show_a_secret),
