@@ -145,7 +145,7 @@ static bool flush_one(void)
     struct subscriber *subscriber = subscribers_next_ready();
     if (!subscriber)
         return false;
-    if (subscriber_take_turn(subscriber) && subscriber->replay_count)
+    if (subscriber_take_turn(subscriber) && subscriber->may_be_replaying)
         replay_continue(subscriber);
     return true;
 }

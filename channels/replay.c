@@ -27,7 +27,7 @@ void replay_prepare(struct subscription *subscription, uint64_t since, uint64_t 
         (struct replay){.reader = {.since = since, .last = last, .woken = on_woken},
                         .subscription = subscription,
                         .must_lead_with_gap = since != 0};
-    subscription->subscriber->replay_count++;
+    subscription->subscriber->may_be_replaying = true;
 }
 
 void replay_free(struct subscription *subscription)
@@ -37,7 +37,6 @@ void replay_free(struct subscription *subscription)
     list_remove(&subscription->replay->reader.link);
     free(subscription->replay);
     subscription->replay = NULL;
-    subscription->subscriber->replay_count--;
 }
 
 uint64_t replay_position(const struct subscription *subscription)
@@ -166,10 +165,12 @@ void replay_start(struct subscription *subscription)
 
 void replay_continue(struct subscriber *subscriber)
 {
+    subscriber->may_be_replaying = false;
     list_for_each(link, &subscriber->subscriptions) {
         struct subscription *subscription = container_of(link, struct subscription, in_subscriber);
         if (subscription->state == SUBSCRIPTION_REPLAYING &&
             !list_linked(&subscription->replay->reader.link))
             advance(subscription->replay);
+        subscriber->may_be_replaying |= subscription->replay != NULL;
     }
 }

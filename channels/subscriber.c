@@ -45,7 +45,7 @@ void subscriber_resume(struct subscriber *subscriber)
         subscriber->is_blocked = false;
         list_remove(&subscriber->turn);
     }
-    if (!backlog_empty(&subscriber->backlog) || subscriber->replay_count || subscriber->fate)
+    if (!backlog_empty(&subscriber->backlog) || subscriber->may_be_replaying || subscriber->fate)
         make_ready(subscriber);
 }
 

@@ -32,7 +32,7 @@ struct subscriber {
     uint64_t socket_id;
     struct list subscriptions;
     uint32_t channel_count; /* its subscriptions, but for those to internal channels */
-    uint32_t replay_count;
+    bool may_be_replaying;
     uint8_t fate;
     bool is_blocked;
 };

@@ -42,7 +42,7 @@ static void on_subscribed(struct subscriber *subscriber, struct slice channel, u
     if (connection->transport->subscribed)
         connection->transport->subscribed(connection, channel, position);
     /* Each channel in a URL may wait for a hook of its own. */
-    if (!connection->is_open)
+    if (!connection_is_open(connection))
         await_opening(connection);
     agenda_on_subscribed(connection);
 }
@@ -146,9 +146,13 @@ static void on_heartbeat(struct timer *timer)
         connection->transport->heartbeat(connection);
 }
 
+bool connection_is_open(const struct connection *connection)
+{
+    return connection->timer.fire == on_heartbeat;
+}
+
 void connection_set_open(struct connection *connection)
 {
-    connection->is_open = true;
     /* A crowd that connects together must not be pinged together for ever after. */
     uint64_t half_ms = server_settings->heartbeat_ms / 2;
     await_heartbeat(connection, half_ms + connection->subscriber.socket_id % (half_ms + 1));
@@ -157,7 +161,7 @@ void connection_set_open(struct connection *connection)
 void connection_close(struct connection *connection, int code, const char *reason)
 {
     retire(connection, true);
-    if (!connection->is_open && connection->transport->refuse)
+    if (!connection_is_open(connection) && connection->transport->refuse)
         connection->transport->refuse(connection, code < CLOSE_OVERLOADED ? 403 : 503, reason);
     else
         connection->transport->close(connection, code, reason);

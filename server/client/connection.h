@@ -59,7 +59,6 @@ struct connection {
     struct timer timer;
     struct list link; /* among the worker's connections, until it closes */
     struct rate_limit messages, client_events;
-    bool is_open;
 };
 
 /* Why no connection can be taken now, as static text; or NULL. A refusal is counted and logged. */
@@ -74,6 +73,9 @@ void connection_init(struct connection *connection, const struct transport *tran
 
 /* Starts the heartbeat, and the wait for its token's expiry. */
 void connection_set_open(struct connection *connection);
+
+/* Whether it has been set open, even if it has closed since. */
+bool connection_is_open(const struct connection *connection);
 
 /* Ends it from the server's side. It may be gone when this returns, so this must not be called
  * from a flush or from `subscribed`. */

@@ -5,6 +5,7 @@
 #include "base/loop.h"
 #include "server/http/exchange.h"
 #include "server/net/net.h"
+#include "server/net/socket_wait.h"
 
 enum {
     MAX_TOTAL_BODY_BYTES = 128 * 1024 * 1024, /* of all the requests that a worker holds */
@@ -51,7 +52,7 @@ static void dispatch(struct task *task)
     bool keeps_alive = arrival->keeps_alive;
     struct exchange *exchange = exchange_new(socket, take_request(arrival), keeps_alive);
     if (net_is_serving())
-        socket->service->request(exchange);
+        socket_service(socket)->request(exchange);
     else
         exchange_fail(exchange, 503, "the server is shutting down");
 }
@@ -76,7 +77,7 @@ static bool refuse_pipelining(struct socket *socket)
 static void expect_body(struct arrival *arrival, uint64_t length)
 {
     struct socket *socket = arrival->socket;
-    size_t limit = socket->service->max_body_bytes(arrival->request);
+    size_t limit = socket_service(socket)->max_body_bytes(arrival->request);
     if (length > limit) {
         char cause[96];
         snprintf(cause, sizeof cause, "the body is larger than %zu bytes", limit);
@@ -137,7 +138,7 @@ static bool has_room(struct arrival *arrival, size_t bytes)
     if (requests_body_bytes() <= MAX_TOTAL_BODY_BYTES ||
         arrival->request->body.len + bytes <= SMALL_BODY_BYTES)
         return true;
-    const struct service *service = arrival->socket->service;
+    const struct service *service = socket_service(arrival->socket);
     if (!arrival->is_trusted && service->is_trusted)
         arrival->is_trusted = service->is_trusted(arrival->request);
     return arrival->is_trusted && requests_body_bytes() / 2 <= MAX_TOTAL_BODY_BYTES;

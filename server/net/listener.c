@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/loop.h"
+#include "server/net/socket_wait.h"
 
 enum {
     ACCEPTS_A_TURN = 32,

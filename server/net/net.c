@@ -34,7 +34,7 @@ static bool on_upgrade_offer(struct socket *socket, char *protocol)
         return false;
     /* lws can only accept or refuse an offer, but some HTTP clients offer h2c with every request.
      * It reads the name again after this call, and carries on in HTTP/1.1 if it is unknown. */
-    if (!socket->service->websocket || !slice_is_nocase(slice_of(protocol), "websocket") ||
+    if (!socket_service(socket)->websocket || !slice_is_nocase(slice_of(protocol), "websocket") ||
         request_line_is_cut(socket->wsi))
         protocol[0] = '-';
     return true;
@@ -43,13 +43,13 @@ static bool on_upgrade_offer(struct socket *socket, char *protocol)
 static void on_websocket(struct socket *socket)
 {
     struct request *request = request_copy(socket->wsi);
-    socket->service->websocket(socket, request);
+    socket_service(socket)->websocket(socket, request);
     request_free(request);
 }
 
 static bool on_raw_bytes(struct socket *socket, struct slice bytes)
 {
-    if (!socket->service->accepted)
+    if (!socket_service(socket)->accepted)
         return false;
     /* The TLS handshake leaves a timer behind. */
     lws_set_timeout(socket->wsi, NO_PENDING_TIMEOUT, 0);
@@ -82,7 +82,7 @@ static bool dispatch(struct socket *socket, enum lws_callback_reasons reason, vo
     case LWS_CALLBACK_WS_PEER_INITIATED_CLOSE:
         return websocket_on_close_frame(socket);
     case LWS_CALLBACK_RAW_ADOPT: /* also how lws reports a CONNECT request */
-        return socket->service->accepted != NULL;
+        return socket_service(socket)->accepted != NULL;
     case LWS_CALLBACK_RAW_RX:
         return on_raw_bytes(socket, (struct slice){in, len});
     case LWS_CALLBACK_HTTP_WRITEABLE:
@@ -203,7 +203,7 @@ void net_adopt(int fd, const struct service *service)
     bool is_tls = service->uses_tls && tls_host;
     int type = LWS_ADOPT_SOCKET | (is_tls ? LWS_ADOPT_ALLOW_SSL : 0) |
                (service->accepted ? 0 : LWS_ADOPT_HTTP);
-    struct socket *socket = socket_new(service);
+    struct socket *socket = socket_new();
     poll_filter_adopting(socket);
     struct lws *wsi = lws_adopt_descriptor_vhost(
         is_tls ? tls_host : plain_host, type, (lws_sock_file_fd_type){.sockfd = fd},
@@ -215,6 +215,7 @@ void net_adopt(int fd, const struct service *service)
     }
     socket->wsi = wsi;
     lws_set_opaque_user_data(wsi, socket);
+    lws_set_wsi_user(wsi, (void *)service);
 
     /* lws's timers and header tables are in lists that it walks, so a silent socket keeps neither.
      */

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 
 #include "server/net/socket.h"
+#include "server/net/socket_wait.h"
 
 static struct socket *adopting;
 static uv_poll_cb lws_on_poll;

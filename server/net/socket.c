@@ -10,27 +10,14 @@
 #include "base/metrics.h"
 #include "server/net/clog.h"
 #include "server/net/net.h"
+#include "server/net/socket_wait.h"
 
-enum {
-    MAX_ARRIVING = 2048
-};
+static size_t open_count;
 
-static struct list arriving_sockets = LIST_INITIALIZER(arriving_sockets);
-static struct list idle_sockets = LIST_INITIALIZER(idle_sockets);
-static size_t open_count, resting_count, arriving_count;
-
-static void leave_idle_list(struct socket *socket)
-{
-    resting_count -= list_linked(&socket->idle) && !socket->is_finishing;
-    arriving_count -= socket->is_arriving;
-    socket->is_arriving = false;
-    list_remove(&socket->idle);
-}
-
-struct socket *socket_new(const struct service *service)
+struct socket *socket_new(void)
 {
     struct socket *socket = xmalloc(sizeof *socket);
-    *socket = (struct socket){.service = service};
+    *socket = (struct socket){0};
     metric_set(METRIC_SOCKETS, (int64_t)++open_count);
     return socket;
 }
@@ -39,52 +26,18 @@ void socket_take(struct socket *socket, const struct socket_handler *handler, vo
 {
     socket->handler = handler;
     socket->owner = owner;
-    timer_stop(&socket->deadline);
-    leave_idle_list(socket);
-}
-
-static void on_deadline(struct timer *timer)
-{
-    socket_break(container_of(timer, struct socket, deadline));
-}
-
-void socket_set_deadline(struct socket *socket, uint64_t delay_ms)
-{
-    timer_start(&socket->deadline, delay_ms, on_deadline);
+    socket_stop_waiting(socket);
 }
 
 void socket_set_idle(struct socket *socket, uint64_t patience_ms)
 {
     socket_take(socket, NULL, NULL);
-    list_append(&idle_sockets, &socket->idle);
-    resting_count += !socket->is_finishing;
-    socket_set_deadline(socket, patience_ms);
+    socket_wait_idle(socket, patience_ms);
 }
 
-static bool break_oldest(const struct list *sockets)
+const struct service *socket_service(const struct socket *socket)
 {
-    if (list_empty(sockets))
-        return false;
-    socket_break(container_of(sockets->next, struct socket, idle));
-    return true;
-}
-
-void socket_set_arriving(struct socket *socket)
-{
-    if (socket->is_arriving || socket->is_finishing || socket->is_broken)
-        return;
-    leave_idle_list(socket);
-    socket->is_arriving = true;
-    list_append(&arriving_sockets, &socket->idle);
-    resting_count++;
-    if (++arriving_count > MAX_ARRIVING)
-        break_oldest(&arriving_sockets);
-}
-
-void socket_on_input(struct socket *socket)
-{
-    if (list_linked(&socket->idle))
-        socket_set_arriving(socket);
+    return lws_wsi_user(socket->wsi);
 }
 
 int socket_fd(const struct socket *socket)
@@ -103,7 +56,7 @@ void socket_prompt(struct socket *socket, short events)
  * A shutdown wakes it at once, and it then closes as if the peer had. */
 void socket_break(struct socket *socket)
 {
-    leave_idle_list(socket);
+    socket_stop_waiting(socket);
     if (socket->is_broken)
         return;
     socket->is_broken = true;
@@ -129,7 +82,7 @@ void socket_write(struct socket *socket, struct slice bytes)
     } else if (lws_partial_buffered(socket->wsi)) {
         clog_add(socket, bytes.len);
         /* While lws holds output for a raw socket it leaves input unread, and would spin on it. */
-        if (socket->service->accepted)
+        if (socket_service(socket)->accepted)
             lws_rx_flow_control(socket->wsi, 0);
     }
 }
@@ -158,7 +111,6 @@ static void send_fin_if_due(struct socket *socket)
 
 void socket_finish(struct socket *socket, uint64_t patience_ms, bool send_fin)
 {
-    leave_idle_list(socket);
     socket->is_finishing = true;
     socket->must_send_fin = send_fin;
     socket_set_idle(socket, patience_ms);
@@ -200,7 +152,7 @@ void socket_on_writable(struct socket *socket)
     if (socket_is_blocked(socket))
         return;
     clog_clear(socket);
-    if (socket->service->accepted)
+    if (socket_service(socket)->accepted)
         lws_rx_flow_control(socket->wsi, 1);
     send_fin_if_due(socket);
     if (socket->handler && socket->handler->writable)
@@ -237,10 +189,5 @@ size_t sockets_open(void)
 
 size_t sockets_busy(void)
 {
-    return open_count - resting_count;
-}
-
-bool sockets_make_room(void)
-{
-    return break_oldest(&idle_sockets) || break_oldest(&arriving_sockets);
+    return open_count - sockets_resting();
 }

@@ -37,7 +37,6 @@ struct socket {
     struct lws *wsi;
     bool is_broken; /* nothing more can be written */
     bool is_finishing;
-    bool is_arriving; /* see socket_set_arriving() */
     bool must_send_fin;
     bool has_spoken;   /* set by each WebSocket message and pong, for the owner to clear */
     bool is_binary;    /* the WebSocket message being received */
@@ -45,11 +44,9 @@ struct socket {
     bool has_body_end; /* lws has reported the end of this HTTP request's body */
     const struct socket_handler *handler;
     void *owner;
-    const struct service *service;
     struct partial_message *partial; /* owned; may be NULL */
     struct clog *clog;               /* owned; may be NULL */
-    struct timer deadline;
-    struct list idle; /* among the sockets that may be closed to make room */
+    struct socket_wait *wait;        /* owned; may be NULL */
 };
 
 /* Clears the deadline, and keeps the socket from being closed to make room. */
@@ -57,14 +54,6 @@ void socket_take(struct socket *socket, const struct socket_handler *handler, vo
 
 /* Gives the socket up, leaving it open for `patience_ms` unless its room is needed. */
 void socket_set_idle(struct socket *socket, uint64_t patience_ms);
-
-/* Counts it, until it is next taken, among those whose request has begun and is not yet whole. lws
- * keeps these in lists that it walks at each step, so when they are too many the oldest is closed.
- */
-void socket_set_arriving(struct socket *socket);
-
-/* Breaks the socket unless it is taken again within `delay_ms`. */
-void socket_set_deadline(struct socket *socket, uint64_t delay_ms);
 
 /* Takes all of `bytes`, which on a WebSocket must be whole frames. Write in bulk only while the
  * socket is not blocked. A failure shows as `closed`. */
@@ -86,6 +75,9 @@ void socket_break(struct socket *socket);
 /* Has lws act now as if poll() had reported `events`. Not to be called from its callbacks. */
 void socket_prompt(struct socket *socket, short events);
 
+/* Of the listener that accepted it. Borrowed. */
+const struct service *socket_service(const struct socket *socket);
+
 int socket_fd(const struct socket *socket);
 
 /* How long the peer has sent nothing, as the kernel saw it. */
@@ -98,8 +90,7 @@ enum {
 void peer_address(int fd, char address[ADDRESS_BYTES]);
 
 /* The rest is for lws's callbacks and the listener. */
-struct socket *socket_new(const struct service *service);
-void socket_on_input(struct socket *socket);
+struct socket *socket_new(void);
 void socket_on_writable(struct socket *socket);
 /* Calls `closed` now, while the socket itself may have more to say. */
 void socket_dismiss_owner(struct socket *socket);
@@ -109,7 +100,5 @@ void socket_free(struct socket *socket);
 size_t sockets_open(void);
 /* Those with a request under way or a farewell to deliver. */
 size_t sockets_busy(void);
-/* Closes the socket that has been idle longest, or else arriving longest. False if none is. */
-bool sockets_make_room(void);
 
 #endif

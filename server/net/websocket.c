@@ -4,6 +4,7 @@
 
 #include "base/utf8.h"
 #include "server/net/net.h"
+#include "server/net/socket_wait.h"
 
 enum {
     MAX_REASON_BYTES = 123,
@@ -136,7 +137,7 @@ void websocket_on_fragment(struct socket *socket, struct slice bytes)
 
     socket->has_spoken = true;
     socket->is_binary = lws_frame_is_binary(socket->wsi);
-    timer_stop(&socket->deadline);
+    socket_stop_waiting(socket);
     socket->handler->received(socket->owner,
                               socket->partial ? buffer_slice(&socket->partial->bytes) : bytes);
     websocket_drop_partial(socket);

@@ -85,7 +85,7 @@ bool command_receive(struct connection *connection, struct slice text)
     buffer_free(&storage);
 
     /* A ping does not wait behind a slow hook or a lost Redis, or the client would give up. */
-    if (step == ping_step && connection->is_open && agenda_afford_message(connection)) {
+    if (step == ping_step && connection_is_open(connection) && agenda_afford_message(connection)) {
         send_pong(connection);
         return true;
     }

@@ -49,7 +49,7 @@ static void refuse(struct connection *connection, struct slice channel, int stat
 {
     incident_report(METRIC_REFUSED_SUBSCRIBES, connection->app->id, channel, reason);
     struct buffer text = {0};
-    if (!connection->is_open) {
+    if (!connection_is_open(connection)) {
         buffer_printf(&text, "cannot subscribe to %.*s: %s", SLICE_ARGS(channel), reason);
         connection->transport->refuse(connection, status, buffer_text(&text));
     } else {

@@ -5,6 +5,7 @@
 #include "base/rawjson.h"
 #include "base/utf8.h"
 #include "server/net/socket.h"
+#include "server/net/socket_wait.h"
 #include "server/transport/http_opening.h"
 #include "server/transport/send.h"
 #include "server/transport/transports.h"
