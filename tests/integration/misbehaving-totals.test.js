@@ -54,6 +54,21 @@ describe("a worker's totals", { concurrency: 3 }, () => {
     await (await connect(t, crier)).subscribe('news', { padding: 'x'.repeat(1000) });
   });
 
+  test('a client with many channels keeps exactly those that it has not left', async (t) => {
+    const crier = await startCrier(t);
+    const client = await connect(t, crier);
+    const channels = range(100).map((n) => `c${n}`);
+    const left = channels.filter((channel, n) => n < 40 || n % 3 === 0);
+    for (const channel of [...channels, ...channels]) await client.subscribe(channel);
+    for (const channel of left) await client.unsubscribe(channel);
+    await client.subscribe('last');
+    await crier.api('/events', { channels, name: 'n', data: '' });
+    await crier.publish('last', 'end');
+    await client.until('end');
+    const heard = client.all('n').map(({ channel }) => channel);
+    assert.deepEqual(heard.sort(), channels.filter((channel) => !left.includes(channel)).sort());
+  });
+
   test('a small channel that overtakes a crowd keeps its order', async (t) => {
     const crier = await startCrier(t, { 'flush-delay': 0.005 });
     await stallReaders(t, crier, 1100);
