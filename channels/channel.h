@@ -50,6 +50,7 @@ struct subscription {
     uint8_t state;
     bool is_resumed;
     bool is_unseen;
+    bool is_indexed; /* see subscription_index.h */
     struct channel *channel;
     struct list in_subscriber;
     struct membership *membership; /* owned; NULL unless it joins the member list */

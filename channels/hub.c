@@ -10,6 +10,7 @@
 #include "channels/history.h"
 #include "channels/presence.h"
 #include "channels/replay.h"
+#include "channels/subscription_index.h"
 
 struct hub *hub_new(const struct hub_options *options)
 {
@@ -58,19 +59,6 @@ static void close_channel(struct channel *channel)
     free(channel);
 }
 
-static struct subscription *find_subscription(const struct subscriber *subscriber,
-                                              const struct channel *channel)
-{
-    if (!channel)
-        return NULL;
-    list_for_each(link, &subscriber->subscriptions) {
-        struct subscription *subscription = container_of(link, struct subscription, in_subscriber);
-        if (subscription->channel == channel)
-            return subscription;
-    }
-    return NULL;
-}
-
 static bool is_acknowledged(const struct subscription *subscription)
 {
     return subscription->state >= SUBSCRIPTION_REPLAYING;
@@ -93,7 +81,7 @@ bool hub_subscribe(struct hub *hub, struct subscriber *subscriber,
                    const struct hub_request *request)
 {
     struct channel *channel = find_channel(hub, request->channel);
-    struct subscription *subscription = find_subscription(subscriber, channel);
+    struct subscription *subscription = subscription_find(subscriber, channel);
     if (subscription) {
         if (is_acknowledged(subscription))
             subscribe_again(subscription, request);
@@ -108,7 +96,7 @@ bool hub_subscribe(struct hub *hub, struct subscriber *subscriber,
         .is_unseen = request->unseen,
     };
     list_append(&subscription->channel->others, &subscription->in_channel);
-    list_append(&subscriber->subscriptions, &subscription->in_subscriber);
+    subscription_link(subscription);
     subscriber->channel_count += !channel_is_internal(request->channel);
     if (request->member) {
         subscription->membership = xmalloc(sizeof *subscription->membership);
@@ -135,7 +123,7 @@ static void end_subscription(struct subscription *subscription)
     subscription->subscriber->channel_count -= !channel_is_internal(channel_name(channel));
     replay_free(subscription);
     list_remove(&subscription->in_channel);
-    list_remove(&subscription->in_subscriber);
+    subscription_unlink(subscription);
     free(subscription);
     if (list_empty(&channel->receivers) && list_empty(&channel->others))
         close_channel(channel);
@@ -143,7 +131,7 @@ static void end_subscription(struct subscription *subscription)
 
 void hub_unsubscribe(struct hub *hub, struct subscriber *subscriber, struct slice channel)
 {
-    struct subscription *subscription = find_subscription(subscriber, find_channel(hub, channel));
+    struct subscription *subscription = subscription_find(subscriber, find_channel(hub, channel));
     if (subscription)
         end_subscription(subscription);
 }
@@ -151,7 +139,7 @@ void hub_unsubscribe(struct hub *hub, struct subscriber *subscriber, struct slic
 void hub_change_member(struct hub *hub, struct subscriber *subscriber, struct slice channel,
                        const struct broker_member *member)
 {
-    struct subscription *subscription = find_subscription(subscriber, find_channel(hub, channel));
+    struct subscription *subscription = subscription_find(subscriber, find_channel(hub, channel));
     if (!subscription || !subscription->membership || !is_acknowledged(subscription))
         return;
     struct broker *broker = hub->options.broker;
@@ -183,7 +171,7 @@ void hub_leave_all(struct subscriber *subscriber, bool collect)
 bool hub_is_subscribed(const struct hub *hub, const struct subscriber *subscriber,
                        struct slice channel, struct slice *user_id)
 {
-    const struct subscription *found = find_subscription(subscriber, find_channel(hub, channel));
+    const struct subscription *found = subscription_find(subscriber, find_channel(hub, channel));
     if (user_id)
         *user_id = found && found->membership ? found->membership->member->is.user_id : SLICE_NONE;
     return found && is_acknowledged(found);

@@ -8,7 +8,8 @@ enum {
     /* While all the agendas together hold more than this, each may hold much less. */
     CROWDED_TOTAL_BYTES = 64 * 1024 * 1024,
     CROWDED_WAITING_BYTES = 8 * 1024,
-    STEP_BYTES = 128, /* what a step counts for beside its text */
+    STEPS_AT_A_TIME = 16, /* before other connections have a turn */
+    STEP_BYTES = 128,     /* what a step counts for beside its text */
 };
 
 struct step {
@@ -89,12 +90,16 @@ static bool is_over_cap(const struct subscriber *subscriber)
 static bool run_steps(struct agenda *agenda)
 {
     struct connection *connection = agenda->connection;
-    while (!agenda->is_busy && !agenda->awaited_subscriptions) {
+    for (size_t count = 0; !agenda->is_busy && !agenda->awaited_subscriptions; count++) {
         if (!current_step(agenda)->run)
             drop_step(agenda);
         struct step *step = current_step(agenda);
         if (!step) {
             agenda_free(connection);
+            break;
+        }
+        if (count == STEPS_AT_A_TIME) {
+            task_defer(&agenda->task);
             break;
         }
         if (step->is_unpaid &&

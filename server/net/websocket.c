@@ -17,6 +17,7 @@ enum {
 /* The start of a WebSocket message. */
 struct partial_message {
     struct buffer bytes;
+    size_t announced_bytes; /* which count at once, so that few are being read at a time */
     struct task read_on;
     struct socket *socket;
 };
@@ -83,7 +84,7 @@ void websocket_drop_partial(struct socket *socket)
     if (!partial)
         return;
     socket->partial = NULL;
-    total_partial_bytes -= partial->bytes.len;
+    total_partial_bytes -= partial->announced_bytes;
     task_cancel(&partial->read_on);
     buffer_free(&partial->bytes);
     free(partial);
@@ -96,7 +97,7 @@ static void refuse_message(struct socket *socket, int code, const char *reason)
     websocket_close(socket, code, reason);
 }
 
-static void keep_piece(struct socket *socket, struct slice bytes)
+static void keep_piece(struct socket *socket, struct slice bytes, size_t announced_bytes)
 {
     if (!socket->partial) {
         socket->partial = xmalloc(sizeof *socket->partial);
@@ -104,7 +105,8 @@ static void keep_piece(struct socket *socket, struct slice bytes)
         socket_set_deadline(socket, net_options.handshake_timeout_ms);
     }
     buffer_add(&socket->partial->bytes, bytes);
-    total_partial_bytes += bytes.len;
+    total_partial_bytes += announced_bytes - socket->partial->announced_bytes;
+    socket->partial->announced_bytes = announced_bytes;
 }
 
 void websocket_on_fragment(struct socket *socket, struct slice bytes)
@@ -117,7 +119,9 @@ void websocket_on_fragment(struct socket *socket, struct slice bytes)
         refuse_message(socket, CLOSE_TOO_BIG, MESSAGE_TOO_LARGE);
         return;
     }
-    if (total_partial_bytes > MAX_TOTAL_PARTIAL_BYTES && so_far + to_come > SMALL_MESSAGE_BYTES) {
+    size_t allowed = socket->partial ? socket->partial->announced_bytes : 0;
+    if (total_partial_bytes > MAX_TOTAL_PARTIAL_BYTES && so_far + to_come > allowed &&
+        so_far + to_come > SMALL_MESSAGE_BYTES) {
         refuse_message(socket, CLOSE_TRY_LATER, "too many large messages are arriving at once");
         socket_break(socket);
         return;
@@ -125,7 +129,7 @@ void websocket_on_fragment(struct socket *socket, struct slice bytes)
 
     bool is_last = !to_come && lws_is_final_fragment(socket->wsi);
     if (!is_last || socket->partial)
-        keep_piece(socket, bytes);
+        keep_piece(socket, bytes, so_far + to_come);
     if (!is_last) {
         if (bytes.len)
             task_defer(&socket->partial->read_on);
