@@ -5,6 +5,7 @@ import { HISTORY_LOADS } from './history.js';
 import { HOOK_LOADS } from './hooks.js';
 import { MATRIX_LOAD } from './matrix.js';
 import { PUBLISHING_LOADS } from './publishing.js';
+import { SCALING_LOAD } from './scaling.js';
 
 export const LOADS = [
   ...FAN_OUT_LOADS,
@@ -12,6 +13,7 @@ export const LOADS = [
   ...CONNECTION_LOADS,
   ...ACCESS_LOADS,
   ...HISTORY_LOADS,
+  SCALING_LOAD,
   ...HOOK_LOADS,
   MATRIX_LOAD,
 ];
