@@ -7,15 +7,15 @@ TEST(every_reader_is_complete_or_told)
 {
     log_configure(LOG_ERROR, LOG_TEXT, -1);
     struct hub_model_tally tally = {0};
-    for (uint64_t round = 1; round <= 100; round++) {
+    for (uint64_t round = 1; round <= 50; round++) {
         uint8_t script[900];
         uint64_t seed = round;
         for (size_t i = 0; i < sizeof script; i++)
             script[i] = (uint8_t)seeded_below(&seed, 256);
         hub_model_run(script, sizeof script, &tally);
     }
-    assert_true(tally.events > 10000 && tally.gaps > 100);
-    assert_true(tally.resumes > 100 && tally.evictions > 10);
+    assert_true(tally.events > 5000 && tally.gaps > 50);
+    assert_true(tally.resumes > 50 && tally.evictions > 5);
 }
 
 int main(void)

@@ -39,8 +39,12 @@ TEST(a_stalled_endpoint_costs_bounded_memory_and_then_gets_the_newest_in_order)
         struct slice body = http_stub_receive(&stub);
         assert_true(body.len <= WEBHOOK_BATCH_BYTES);
         struct slice events = rawjson_member(body, "events");
-        for (struct slice event; rawjson_next_item(&events, &event);)
-            assert_int_equal(strtol(rawjson_member(event, "n").data, NULL, 10), next++);
+        for (struct slice event; rawjson_next_item(&events, &event);) {
+            long number = strtol(rawjson_member(event, "n").data, NULL, 10);
+            /* If filling the queue outlasted the first request's time-out, it comes again. */
+            if (number || metrics->values[METRIC_WEBHOOKS_SENT])
+                assert_int_equal(number, next++);
+        }
         http_stub_answer(&stub, "200 OK", "");
     }
     RUN_UNTIL(!metrics->values[METRIC_WEBHOOKS_QUEUED]);
