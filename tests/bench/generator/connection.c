@@ -26,10 +26,11 @@ void connections_start(int epoll_fd)
 {
     poller = epoll_fd;
     tls_context = SSL_CTX_new(TLS_client_method());
-    /* One suite, so that every server does the same work. The peer is not verified: it is the
-     * runner's own child, with a throwaway certificate. */
+    /* One suite and one group, so that every server does the same work. The peer is not verified:
+     * it is the runner's own child, with a throwaway certificate. */
     if (!tls_context || !SSL_CTX_set_min_proto_version(tls_context, TLS1_3_VERSION) ||
-        !SSL_CTX_set_ciphersuites(tls_context, "TLS_AES_128_GCM_SHA256"))
+        !SSL_CTX_set_ciphersuites(tls_context, "TLS_AES_128_GCM_SHA256") ||
+        !SSL_CTX_set1_groups_list(tls_context, "X25519"))
         errx(1, "cannot set up TLS");
     SSL_CTX_set_mode(tls_context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE |
                                       SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);

@@ -88,10 +88,9 @@ export const CONNECTION_LOADS = [
       figures: [memoryFigure('idle', 'each, WebSocket, on a channel of its own')],
     },
   ),
-  // Fewer than the other idle loads, since handshakes are slow and each costs the same memory.
-  load('tls-memory', '4,000 idle subscribers over TLS', {
+  load('tls-memory', '18,000 idle subscribers over TLS', {
     servers: WEBSOCKET_SERVERS,
-    shape: { subscribers: 4000, tls: true },
+    shape: { ...IDLE, tls: true },
     measure: kilobytesEach,
     figures: [memoryFigure('idle', 'each', [atMost(1, 'nchan')])],
   }),
