@@ -22,19 +22,10 @@ struct slice bearer_credential(struct slice authorization)
 
 bool api_secret_matches(const struct access *access, struct slice text)
 {
-    /* Comparing digests hides the secret's length too. */
-    const struct hmac_key *key = access_keyring(access)->secrets[0];
     const struct string_list *secrets = access_secrets(access);
-    char given[SHA256_BYTES];
-    char expected[SHA256_BYTES];
-    hmac_key_sign(key, &text, 1, (unsigned char *)given);
-    for (size_t i = 0; i < secrets->count; i++) {
-        struct slice secret = slice_of(secrets->items[i]);
-        hmac_key_sign(key, &secret, 1, (unsigned char *)expected);
-        if (crypto_equal((struct slice){given, SHA256_BYTES},
-                         (struct slice){expected, SHA256_BYTES}))
+    for (size_t i = 0; i < secrets->count; i++)
+        if (crypto_equal(text, slice_of(secrets->items[i])))
             return true;
-    }
     return false;
 }
 

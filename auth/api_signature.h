@@ -30,7 +30,7 @@ bool api_signature_check(const struct access *access, const struct api_signed_re
 void api_signature_make(const char *app_key, const char *secret,
                         const struct api_signed_request *request, struct buffer *query);
 
-/* Whether `text` is one of the app's secrets. Its time gives no hint of the right one. */
+/* Whether `text` is one of the app's secrets. Its time gives no hint of a secret's bytes. */
 bool api_secret_matches(const struct access *access, struct slice text);
 
 /* What follows the scheme in an `Authorization: Bearer` header, or else SLICE_NONE. */

@@ -4,6 +4,7 @@
 
 #include "base/rawjson.h"
 #include "server/http/response_head.h"
+#include "server/net/poll_filter.h"
 #include "server/net/socket.h"
 
 enum {
@@ -107,20 +108,27 @@ static void write_response(const struct exchange *exchange, const struct respons
         socket_write(exchange->socket, body);
 }
 
-/* After a request without a body lws reads the next one unasked; after a body it must be told. */
+/* After a request without a body lws reads the next one unasked; after a body it must be told. It
+ * then reads no more until it has seen the socket writable, which it usually is already. */
+static bool complete_transaction(struct socket *socket)
+{
+    poll_filter_hold();
+    bool goes_on = lws_http_transaction_completed(socket->wsi) == 0;
+    if (goes_on && !socket_is_blocked(socket)) {
+        lws_set_timeout(socket->wsi, NO_PENDING_TIMEOUT, 0);
+        socket_prompt(socket, LWS_POLLOUT);
+    }
+    poll_filter_release();
+    return goes_on;
+}
+
 static bool await_next_request(const struct exchange *exchange)
 {
     struct socket *socket = exchange->socket;
-    if (!exchange->keeps_alive || socket->is_broken ||
-        (exchange->has_body && lws_http_transaction_completed(socket->wsi)))
+    if (!exchange->keeps_alive || socket->is_broken)
         return false;
     socket_set_idle(socket, (uint64_t)KEEP_ALIVE_SECONDS * 1000);
-    if (exchange->has_body && !socket_is_blocked(socket)) {
-        lws_set_timeout(socket->wsi, NO_PENDING_TIMEOUT, 0);
-        /* lws now reads no more until it has seen the socket writable, which it is. */
-        socket_prompt(socket, LWS_POLLOUT);
-    }
-    return true;
+    return !exchange->has_body || complete_transaction(socket);
 }
 
 void exchange_respond(struct exchange *exchange, const struct response *response)

@@ -9,10 +9,28 @@
 
 static struct socket *adopting;
 static uv_poll_cb lws_on_poll;
+static struct {
+    bool is_on;
+    uv_poll_t *handle;
+    int events;
+} held;
 
 void poll_filter_adopting(struct socket *socket)
 {
     adopting = socket;
+}
+
+void poll_filter_hold(void)
+{
+    held.is_on = true;
+    held.handle = NULL;
+}
+
+void poll_filter_release(void)
+{
+    held.is_on = false;
+    if (held.handle && uv_is_active((uv_handle_t *)held.handle))
+        uv_poll_start(held.handle, held.events, lws_on_poll);
 }
 
 static void on_poll(uv_poll_t *handle, int status, int events)
@@ -35,6 +53,12 @@ int uv_poll_start(uv_poll_t *handle, int events, uv_poll_cb cb)
         cb = on_poll;
     } else if (handle->poll_cb == on_poll) {
         cb = on_poll;
+    }
+    if (held.is_on && cb == on_poll && uv_is_active((uv_handle_t *)handle) &&
+        (!held.handle || held.handle == handle)) {
+        held.handle = handle;
+        held.events = events;
+        return 0;
     }
     /* lws makes several calls that change nothing for each HTTP request. libuv would answer each by
      * taking the socket out of epoll and putting it back, which is a sixth of a long-poll's cost.

@@ -8,4 +8,8 @@ struct socket;
  * before each of lws's reads, which lws itself reports only once a head is whole. */
 void poll_filter_adopting(struct socket *socket);
 
+/* Between these two, changes to one socket's watching are only noted; the last is then made. */
+void poll_filter_hold(void);
+void poll_filter_release(void);
+
 #endif

@@ -53,6 +53,8 @@ export const HISTORY_LOADS = [
         figures: [
           figure(rateFigure('deliveries'), { crier: stored?.rate }),
           figure(share, { crier: plain && stored && (100 * stored.rate) / plain.rate }),
+          figure({ title: "server's core busy", unit: '%' }, { crier: stored?.serverBusy }),
+          figure({ title: "load's core busy, with Redis", unit: '%' }, { crier: stored?.loadBusy }),
         ],
       };
     },

@@ -53,7 +53,8 @@ const GRIDS = [
   {
     name: '64KB',
     title: '64 KB events, 100 subscribers',
-    shape: { size: 65536, subscribers: 100 },
+    // The default holds 128 such events, and under saturation some readers fall further behind.
+    shape: { size: 65536, subscribers: 100, settings: { 'max-backlog-bytes': 128 * 1024 * 1024 } },
     rows: WAYS_IN,
     columns: BUT_IRC,
   },
