@@ -62,10 +62,10 @@ static void on_answered(struct visit *visit, enum visit_outcome outcome, struct 
     struct cursor cursor;
     if (outcome == VISIT_ANSWERED)
         exchange_json(exchange, 200, body);
-    else if (outcome == VISIT_FAILED && !relay_is_settled(poll->app->relay))
+    else if (outcome == VISIT_FAILED)
         start_lull(exchange);
-    else if (outcome != VISIT_GONE || exchange_is_gone(exchange) || !exchange_request(exchange))
-        exchange_fail(exchange, 503, "the connection's worker cannot be reached: poll again");
+    else if (exchange_is_gone(exchange) || !exchange_request(exchange))
+        exchange_fail(exchange, 503, "the connection has ended: poll again");
     else if (http_opening_check(exchange, &cursor))
         open_session(poll->app, exchange, &cursor);
     free(poll);

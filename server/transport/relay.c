@@ -30,6 +30,7 @@ struct relay {
     struct broker *broker;
     struct table held;
     struct table journeys; /* by visit id */
+    struct table guests;   /* the same */
     struct doorbell *inbox;
     uint64_t last_visit_id;
     uint64_t settled_at_ms; /* UINT64_MAX while its link is lost */
@@ -50,7 +51,9 @@ struct journey {
 /* Stands in for a visit from another worker. */
 struct guest {
     struct visit visit;
+    struct table_entry entry; /* once it is parked */
     struct relay *relay;
+    bool is_parked;
     char reply_to[CHANNEL_BYTES];
 };
 
@@ -95,7 +98,8 @@ static void on_posted(void *context, const char *error, bool heard)
         end_journey(journey, VISIT_FAILED, SLICE_NONE);
     } else if (!heard) {
         /* Nobody hears a new session's key either, so only a token's worker is waited for. */
-        bool may_return = !strchr(journey->key, '.') && !relay_is_settled(journey->relay);
+        bool may_return =
+            !strchr(journey->key, '.') && loop_now_ms() < journey->relay->settled_at_ms;
         end_journey(journey, may_return ? VISIT_FAILED : VISIT_GONE, SLICE_NONE);
     }
 }
@@ -188,7 +192,31 @@ static void on_guest_answered(struct visit *visit, enum visit_outcome outcome, s
     struct guest *guest = container_of(visit, struct guest, visit);
     struct letter answer = {.visit_id = visit->id, .request.body = body, .outcome = outcome};
     post(guest->relay, slice_of(guest->reply_to), &answer, NULL, NULL);
+    if (guest->is_parked)
+        table_remove(&guest->relay->guests, &guest->entry);
     free(guest);
+}
+
+static void on_guest_parked(struct visit *visit)
+{
+    struct guest *guest = container_of(visit, struct guest, visit);
+    guest->is_parked = true;
+    table_add(&guest->relay->guests, &guest->entry, id_key(&visit->id));
+}
+
+static void receive_guest(struct relay *relay, const struct letter *letter)
+{
+    bool is_probe = letter->request.kind == VISIT_PROBE;
+    if (is_probe && table_find(&relay->guests, id_key(&letter->visit_id)))
+        return;
+    struct guest *guest = xmalloc(sizeof *guest);
+    *guest = (struct guest){
+        .visit = {.answered = on_guest_answered, .parked = on_guest_parked, .id = letter->visit_id},
+        .relay = relay};
+    snprintf(guest->reply_to, sizeof guest->reply_to, "%.*s", SLICE_ARGS(letter->reply_to));
+    /* A visit that is probed for and is not here was lost with a link, or its answer was. */
+    if (is_probe || !visit_here(relay, &guest->visit, &letter->request))
+        visit_answer(&guest->visit, is_probe ? VISIT_FAILED : VISIT_GONE, SLICE_NONE);
 }
 
 static void on_letter(void *owner, const struct broker_message *message)
@@ -202,12 +230,8 @@ static void on_letter(void *owner, const struct broker_message *message)
         if (entry)
             end_journey(container_of(entry, struct journey, entry), letter.outcome,
                         letter.request.body);
-    } else if (letter.request.kind != VISIT_PROBE && channel_is_internal(letter.reply_to)) {
-        struct guest *guest = xmalloc(sizeof *guest);
-        *guest = (struct guest){{.answered = on_guest_answered, .id = letter.visit_id}, relay, ""};
-        snprintf(guest->reply_to, sizeof guest->reply_to, "%.*s", SLICE_ARGS(letter.reply_to));
-        if (!visit_here(relay, &guest->visit, &letter.request))
-            visit_answer(&guest->visit, VISIT_GONE, SLICE_NONE);
+    } else if (channel_is_internal(letter.reply_to)) {
+        receive_guest(relay, &letter);
     }
 }
 
@@ -289,11 +313,6 @@ void relay_free(struct relay *relay)
     fail_journeys(relay);
     doorbell_free(relay->inbox);
     free(relay);
-}
-
-bool relay_is_settled(const struct relay *relay)
-{
-    return loop_now_ms() >= relay->settled_at_ms;
 }
 
 void relay_make_token(const struct relay *relay, char token[TOKEN_BYTES])

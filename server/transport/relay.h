@@ -17,7 +17,7 @@ enum {
 
 /* These numbers cross between workers, so new ones go at the end. */
 enum visit_kind {
-    VISIT_PROBE,    /* only asks whether the worker is still there */
+    VISIT_PROBE,    /* asks whether the visit with the same id still waits there */
     VISIT_ABANDON,  /* the client of the visit whose id is `number` has gone */
     VISIT_SEND,     /* `body` is a client's message */
     VISIT_POLL,     /* `number` is the cursor's, and `amount` the time-out in milliseconds */
@@ -69,9 +69,6 @@ struct held_ops {
 struct relay *relay_new(struct broker *broker);
 /* Evicts what is still held and fails the visits that are away. Accepts NULL. */
 void relay_free(struct relay *relay);
-
-/* False from a lost link until a moment after it is back. A visit that fails then may soon work. */
-bool relay_is_settled(const struct relay *relay);
 
 void relay_make_token(const struct relay *relay, char token[TOKEN_BYTES]);
 

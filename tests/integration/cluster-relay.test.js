@@ -65,6 +65,24 @@ describe('requests that land on another worker', { concurrency: true }, () => {
     assert.deepEqual(story((await Promise.all(polls)).flatMap(({ messages }) => messages)), [1]);
   });
 
+  test("a poll that is lost with its worker's link does not wait for its time-out", async (t) => {
+    const site = await startSite(t, PAIR, SETTINGS);
+    const [home, other] = site.nodes;
+    const cursor = await openPoll(t, home, 'kept-1');
+    const watcher = await connect(t, other, { channels: ['kept-1'] });
+    site.links[0].partition();
+    const lost = other.request(`/app/${other.app.key}/poll?channel=kept-1&timeout=300&cursor=${cursor}`);
+    // Once a later request has been through Redis, so has the poll.
+    await publishNumbers(other, 'kept-1', [1]);
+    await watcher.until(EVENT);
+    site.links[0].cut();
+    site.links[0].heal();
+    const { status, json } = await lost;
+    assert.equal(status, 200);
+    const resumed = openClient(t, other, { transport: 'poll', channels: ['kept-1'], cursor: json.cursor });
+    if (!story(json.messages).includes(1)) assert.equal((await resumed.until(EVENT)).channel, 'kept-1');
+  });
+
   test('a poll parked elsewhere resumes when its own worker is killed', async (t) => {
     const [doomed, other] = (await startSite(t, PAIR, { ...SETTINGS, 'lease-time': 1 })).nodes;
     const channels = ['kept-1', 'plain'];
