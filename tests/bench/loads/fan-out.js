@@ -62,7 +62,7 @@ export const FAN_OUT_LOADS = [
   ]),
   rateLoad(
     'channels',
-    '1,000 subscribers, each on the same 50 channels',
+    '1,000 subscribers, all on 50 channels',
     ['crier', 'uwebsockets', 'nchan'],
     { ...HOT, channels: 50, channelsEach: 50 },
     [atLeast(2, 'uwebsockets')],
