@@ -113,7 +113,7 @@ static void on_tallied(void *context, const char *error, const struct broker_tal
     api_info_add(body, query->info, tallies);
     body->len--; /* reopens the object */
     rawjson_add_name(body, "occupied");
-    buffer_add_text(body, tallies->subscribers ? "true" : "false");
+    buffer_add_text(body, (tallies->subscribers || tallies->users) ? "true" : "false");
     if (query->info & INFO_CACHE) {
         struct broker *broker = query->call.app->broker;
         struct broker_query latest = {

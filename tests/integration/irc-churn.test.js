@@ -59,7 +59,7 @@ describe('chat under churn', { concurrency: true }, () => {
         clients.push(await ircUser(t, crier));
 
         if (random.chance(0.5)) visitors.at(-1)?.close('rst');
-        const visitor = await guest(t, crier, { nick: nick(), secret: 'the-secret-of-one-tab' });
+        const visitor = await guest(t, crier, { nick: nick(), secret: `the-secret-of-tab-${round}` });
         visitors.push(visitor);
         await visitor.send('pusher:subscribe', { channel: channelOf(room()), last: 5 });
         await visitor.command('NICK', nick());
