@@ -186,10 +186,12 @@ static void change_nick(struct irc_client *client, struct slice nick)
 static bool may_come_free(struct irc_client *client, struct slice nick)
 {
     enum {
+        /* The first tick may come at once, and an end that has been read takes two tasks. */
+        MIN_RETRIES = 3,
         MAX_RETRIES = 2000 / TIMER_TICK_MS
     };
     const struct irc_user *holder = irc_user_by_nick(nick);
-    return holder && client->progress.index++ < (holder->is_leaving ? MAX_RETRIES : 1);
+    return holder && client->progress.index++ < (holder->is_leaving ? MAX_RETRIES : MIN_RETRIES);
 }
 
 void irc_nick(struct irc_client *client, const struct irc_request *request)
