@@ -123,11 +123,11 @@ local NO_APP = 'ERR no crier app has a prefix that starts this key; check the pr
   .. 'and start crier if Redis has lost its data'
 
 -- The key that the caller declared never exists, so on Cluster the call is sent to the node that imports
--- a moving slot. There a command with that key and another fails.
+-- a moving slot. There a command with that key and another fails, in words that Redis 7.2 changed.
 local function read_head(app, head_key, declared_key)
   if app.guard == '' then
     local found = redis.pcall('MGET', head_key, declared_key)
-    if found.err and find(found.err, 'non local', 1, true) then
+    if found.err and (find(found.err, 'non local', 1, true) or find(found.err, 'rehashing', 1, true)) then
       return nil, redis.error_reply('TRYAGAIN the channel is moving to another node')
     end
     return found[1], found.err and found
@@ -165,7 +165,11 @@ return function(key, payload)
     origin, kept = OVERSIZED, ''
   end
   if not rule then
-    if origin == BACKEND and byte(payload) ~= ENTRY_MARK then
+    -- While a slot moves, its subscribers are still on the node that it leaves.
+    local refusal = call.is_cluster and select(2, read_head(app, channel.base(name), key))
+    if refusal then
+      return refusal
+    elseif origin == BACKEND and byte(payload) ~= ENTRY_MARK then
       command('SPUBLISH', key, payload)
     else
       channel.relay(name, origin, kept)
