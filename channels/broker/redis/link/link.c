@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <stdio.h>
 
@@ -51,6 +52,11 @@ void redis_link_fail(struct redis_link *link, const char *format, ...)
     stop_watching(link);
     timer_stop(&link->patience);
     task_defer(&link->report_failure);
+}
+
+bool redis_link_is_open(const struct redis_link *link)
+{
+    return link && link->phase == LINK_OPEN;
 }
 
 static void report_failure(struct task *task)
@@ -155,6 +161,9 @@ static bool start_connecting(struct redis_link *link, const char *host, struct e
     link->hiredis->ev.data = link;
     link->hiredis->ev.cleanup = on_hiredis_gone;
     fcntl(link->hiredis->c.fd, F_SETFD, FD_CLOEXEC);
+    /* hiredis 1.x does this only in its own handler of a new connection, which is not used. */
+    if (link->address.port)
+        setsockopt(link->hiredis->c.fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 
     uv_poll_t *poll = xmalloc(sizeof *poll);
     int status = uv_poll_init(loop_uv(), poll, link->hiredis->c.fd);

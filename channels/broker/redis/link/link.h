@@ -32,6 +32,9 @@ void redis_link_free(struct redis_link *link);
 __attribute__((format(printf, 2, 3))) void redis_link_fail(struct redis_link *link,
                                                            const char *format, ...);
 
+/* Accepts NULL. Replies that had arrived are still given out after a link has failed. */
+bool redis_link_is_open(const struct redis_link *link);
+
 /* Queues a command, which is written when the turn ends. `more` and `replied` may be NULL.
  * False if the link is not open; `replied` is then never called. */
 bool redis_link_send(struct redis_link *link, const struct slice *words, size_t count,

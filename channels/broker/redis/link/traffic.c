@@ -154,7 +154,7 @@ void redis_link_write(struct redis_link *link)
 bool redis_link_send(struct redis_link *link, const struct slice *words, size_t count,
                      const struct resp_arguments *more, redisCallbackFn *replied, void *context)
 {
-    if (!link || link->phase != LINK_OPEN)
+    if (!redis_link_is_open(link))
         return false;
     struct buffer *command = &link->command;
     command->len = 0;

@@ -74,7 +74,7 @@ static bool parse_database(struct redis_url *url, struct slice text, struct erro
     if (!slice_to_u64(text, &number) || number > INT_MAX)
         return error_set(error, "the database in the Redis URL must be a number, as in /0");
     if (number && url->cluster)
-        return error_set(error, "a Redis Cluster has only database 0");
+        return error_set(error, "on a Redis Cluster, crier uses only database 0");
     url->database = (unsigned)number;
     return true;
 }
