@@ -2,11 +2,13 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { assertWorks, check, event, startServer } from './servers.js';
 import {
-  connect, freePort, makeCertificate, ROOT, startCrier, startProxy, startRedis, startRedisCluster, temporaryFolder, waitFor,
+  connect, defer, freePort, makeCertificate, once, ROOT, startCrier, startProxy, startRedis, startRedisCluster,
+  temporaryFolder, waitFor,
 } from '../support/index.js';
 
 const history = 'kept';
@@ -201,6 +203,29 @@ describe('reaching Redis', { concurrency: 4 }, () => {
     await assertLacking(t, replica.url.replace('redis', 'redis+cluster'), /not part of a Redis Cluster/);
     await assertLacking(t, `redis://127.0.0.1:${closedPort}`, /Connection refused/);
     await assertLacking(t, `redis://127.0.0.1:${crier.port}`, /cannot use Redis/);
+  });
+
+  test('a database that Redis lacks is named, and the link is never used', async (t) => {
+    const redis = await startRedis(t);
+    const crier = await startCrier(t, { redis: `${redis.url}/99`, 'redis-prefix': 'other:' }, { ready: false });
+    await crier.logged(/DB index is out of range/);
+    assert.doesNotMatch(crier.logs, /linked to/);
+    await assertLacking(t, `${redis.url}/99`, /cannot use .*DB index is out of range/, '--redis-prefix', 'other:');
+  });
+
+  test('a database on a Cluster is refused, whichever URL names it', async (t) => {
+    const { url } = await startRedis(t, { args: ['--cluster-enabled', 'yes', '--cluster-port', await freePort()] });
+    await assertLacking(t, `${url}/1`, /crier uses only database 0/, '--redis-prefix', 'other:');
+  });
+
+  test('Redis 6.2 and 7.0.0 are refused by their version', async (t) => {
+    for (const version of ['6.2.14', '7.0.0']) {
+      const hello = ['server', 'redis', 'version', version].map((word) => `$${word.length}\r\n${word}\r\n`);
+      const server = createServer((socket) => socket.on('error', () => {}).once('data', () => socket.write(`*4\r\n${hello.join('')}`)));
+      defer(t, () => server.close());
+      await once(server.listen(0, '127.0.0.1'), 'listening');
+      await assertLacking(t, `redis://127.0.0.1:${server.address().port}`, /needs Redis 7\.0\.1 or later/);
+    }
   });
 
   test('a master that is made a replica is given up, and used again once it is promoted', async (t) => {

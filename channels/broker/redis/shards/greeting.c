@@ -5,10 +5,6 @@
 #include "channels/broker/redis/shards/info.h"
 #include "channels/broker/redis/shards/state.h"
 
-enum {
-    OLDEST_MAJOR_VERSION = 7
-};
-
 const redisReply *redis_reply_field(const redisReply *reply, const char *name)
 {
     for (size_t i = 0; i + 1 < reply->elements; i += 2)
@@ -21,6 +17,14 @@ struct slice redis_reply_field_text(const redisReply *reply, const char *name)
 {
     const redisReply *field = redis_reply_field(reply, name);
     return field ? redis_reply_text(field) : SLICE_NONE;
+}
+
+/* 7.0.0 sends a sharded message as it does a classic one. */
+static bool is_too_old(struct slice version)
+{
+    uint64_t major;
+    return slice_is(version, "7.0.0") || !slice_to_u64(slice_split(&version, '.'), &major) ||
+           major < 7;
 }
 
 static bool accept_hello(struct redis_shard *shard, struct redis_link *link,
@@ -40,13 +44,14 @@ static bool accept_hello(struct redis_shard *shard, struct redis_link *link,
              SLICE_ARGS(redis_reply_field_text(hello, "server")), SLICE_ARGS(version));
     shard->is_replica = slice_is(redis_reply_field_text(hello, "role"), "replica");
     bool is_cluster = slice_is(mode, "cluster");
-    uint64_t major;
     if (slice_is(mode, "sentinel"))
         redis_link_fail(link, "it is a Sentinel; use redis+sentinel://HOST:PORT/NAME");
-    else if (!slice_to_u64(slice_split(&version, '.'), &major) || major < OLDEST_MAJOR_VERSION)
-        redis_link_fail(link, "it is %s, and crier needs Redis 7.0 or later", shard->server);
+    else if (is_too_old(version))
+        redis_link_fail(link, "it is %s, and crier needs Redis 7.0.1 or later", shard->server);
     else if (is_cluster && (shards->failover || !shard->address.port))
         redis_link_fail(link, "it is part of a Redis Cluster; use redis+cluster://HOST:PORT");
+    else if (is_cluster && shards->url.database) /* Valkey 9 would allow it */
+        redis_link_fail(link, "it is part of a Redis Cluster, where crier uses only database 0");
     else if (!is_cluster && shards->owners)
         redis_link_fail(link, "it is not part of a Redis Cluster; use redis://HOST:PORT");
     else if (is_cluster && !shards->owners)
