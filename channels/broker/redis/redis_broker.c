@@ -51,9 +51,8 @@ static void on_slots_moved(void *owner)
     redis_app_shards_follow_slots(((struct redis_app *)owner)->app_shards);
 }
 
-static void on_bus_broke(void *owner, struct redis_shard *shard, uint64_t since_us)
+static void on_bus_broke(void *owner, struct redis_shard *shard)
 {
-    (void)since_us;
     redis_app_shards_missed_publish(((struct redis_app *)owner)->app_shards, shard);
     redis_subscriptions_missed_publish(owner, shard);
 }

@@ -260,6 +260,22 @@ const redisNodeReturn = {
   },
 };
 
+export const slotsMove = (move) => ({
+  name: 'slots move to another master and back',
+  harm: UNRECORDED,
+  losesLink: true,
+  changesMaster: true,
+  elsewhere: UNDISTURBED,
+  async strike({ site: { redis: cluster, shards }, random }) {
+    const pause = () => sleep(random.int(0, 150));
+    for (const master of [shards.thirdMaster, shards.struckMaster]) {
+      for (const slot of shards.struckSlots) await move(cluster, slot, master, pause);
+      await cluster.settled();
+      await pause();
+    }
+  },
+});
+
 export const SHARD_FAULTS = [
   masterKill,
   redisNodeReturn,
@@ -271,21 +287,7 @@ export const SHARD_FAULTS = [
     elsewhere: UNDISTURBED,
     strike: ({ site }) => site.redis.failOver(site.shards.struckMaster),
   },
-  {
-    name: 'slots move to another master and back',
-    harm: UNRECORDED,
-    losesLink: true,
-    changesMaster: true,
-    elsewhere: UNDISTURBED,
-    async strike({ site: { redis: cluster, shards }, random }) {
-      const pause = () => sleep(random.int(0, 150));
-      for (const master of [shards.thirdMaster, shards.struckMaster]) {
-        for (const slot of shards.struckSlots) await cluster.moveSlot(slot, master, pause);
-        await cluster.settled();
-        await pause();
-      }
-    },
-  },
+  slotsMove((cluster, slot, master, pause) => cluster.moveSlot(slot, master, pause)),
   {
     name: 'a link of the cluster bus breaks',
     harm: UNRECORDED,

@@ -133,6 +133,18 @@ class RedisCluster {
     this.#owners[slot] = to;
   }
 
+  /** Moves a slot with all its keys in one step, as Valkey 9 and Redis 8.4 can. */
+  async moveSlotAtomically(slot, to) {
+    const from = this.#owners[slot];
+    if (/server_name:valkey/.test(await to.command('INFO', 'server'))) {
+      await from.command('CLUSTER', 'MIGRATESLOTS', 'SLOTSRANGE', slot, slot, 'NODE', to.id);
+    } else {
+      // It is refused until the keys that an earlier move left there have been deleted.
+      await waitFor(() => to.command('CLUSTER', 'MIGRATION', 'IMPORT', slot, slot));
+    }
+    await waitFor(async () => (await this.settled(), this.#owners[slot] === to), 'the slot to move');
+  }
+
   /** Makes `node` close its outgoing bus links, and drop a PUBLISH of `payload` on `channel` with them. */
   async breakBusLinks(node, channel = 'filler', payload = '') {
     // The node sleeps until its next look at the links' buffers is due, which precedes its next write.

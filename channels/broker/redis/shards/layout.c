@@ -59,13 +59,18 @@ struct redis_shard *redis_layout_redirect(struct redis_shard *from, struct slice
     struct redis_address address;
     if (!shards->owners || !slice_to_u64(slice_split(&text, ' '), &number) || number >= REDIS_SLOTS)
         return NULL;
+    *slot = (unsigned)number;
+    /* The node has announced no hostname, but the layout has its IP address. */
+    if (slice_starts(text, SLICE("?:"))) {
+        redis_layout_ask(from);
+        return from;
+    }
     /* With no host, it is the one that answered. */
     struct slice port = text;
     if (!(slice_take(&port, SLICE(":")) &&
           redis_address_set(&address, slice_of(from->address.host), port)) &&
         !redis_address_parse(&address, text))
         return NULL;
-    *slot = (unsigned)number;
     struct redis_shard *to = redis_layout_shard_at(shards, &address);
     if (!moved) {
         to->kept_until_ms = loop_now_ms() + IMPORTER_KEPT_MS;
@@ -76,13 +81,15 @@ struct redis_shard *redis_layout_redirect(struct redis_shard *from, struct slice
     return to;
 }
 
-/* `node` is a host, a port and more, as CLUSTER SLOTS lists them. */
+/* `node` is a host, a port, an id and its other addresses, as CLUSTER SLOTS lists them. */
 static bool read_node(const struct redis_shard *asked, const redisReply *node,
                       struct redis_address *address)
 {
     if (node->elements < 2)
         return false;
     struct slice host = redis_reply_text(node->element[0]);
+    if (slice_is(host, "?") && node->elements > 3)
+        host = redis_reply_field_text(node->element[3], "ip");
     return !slice_is(host, "?") &&
            redis_address_set(address, host.len ? host : slice_of(asked->address.host),
                              slice_of(resp_decimal((uint64_t)node->element[1]->integer).text));
@@ -92,6 +99,15 @@ static bool is_working(const struct redis_shard *shard)
 {
     return shard && shard->phase == SHARD_LINKED && !shard->is_cut_off &&
            !shard->commands_silent_ms;
+}
+
+/* Two masters may disagree about each other for good, as when one names nodes by hostname. */
+static void doubt(struct redis_shard *owner)
+{
+    if (loop_now_ms() - owner->doubted_at_ms >= SEARCH_MS) {
+        owner->doubted_at_ms = loop_now_ms();
+        redis_layout_ask(owner);
+    }
 }
 
 static void adopt_range(struct redis_shard *asked, const redisReply *range)
@@ -110,7 +126,7 @@ static void adopt_range(struct redis_shard *asked, const redisReply *range)
             named = named ? named : redis_shard_new(shards, &address);
             set_owner(shards, (unsigned)slot, named);
         } else {
-            redis_layout_ask(owner);
+            doubt(owner);
         }
     }
 }

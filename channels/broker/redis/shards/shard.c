@@ -30,7 +30,7 @@ static void close_links(struct redis_shard *shard)
     redis_link_free(shard->subscriber);
     shard->commands = shard->subscriber = NULL;
     timer_stop(&shard->timer);
-    shard->asking_layout = shard->is_cut_off = shard->bus_is_hidden = false;
+    shard->asking_layout = shard->is_cut_off = false;
     shard->probed_at_us = 0;
     shard->script_room = 0;
     redis_bus_forget(shard);
@@ -190,12 +190,8 @@ static void on_time(redisAsyncContext *hiredis, void *data, void *context)
         return;
     shard->round_trip_us = clock_steady_us() - shard->probed_at_us;
     shard->probed_at_us = 0;
-    uint64_t seconds, microseconds;
     if (reply->type == REDIS_REPLY_ERROR)
         redis_shard_note_error(shard, redis_reply_text(reply));
-    else if (reply->elements == 2 && slice_to_u64(redis_reply_text(reply->element[0]), &seconds) &&
-             slice_to_u64(redis_reply_text(reply->element[1]), &microseconds))
-        shard->clock_us = seconds * 1000000 + microseconds;
 }
 
 static void probe(struct redis_shard *shard)
@@ -237,7 +233,8 @@ static void on_tick(struct timer *timer)
 void redis_shard_finish_greeting_step(struct redis_shard *shard)
 {
     struct redis_shards *shards = shard->shards;
-    if (shard->phase != SHARD_CONNECTING || --shard->greeting_steps)
+    if (shard->phase != SHARD_CONNECTING || --shard->greeting_steps ||
+        !redis_link_is_open(shard->commands) || !redis_link_is_open(shard->subscriber))
         return;
     /* A cluster's replica is good for learning the layout. */
     if (shard->is_replica && shard->slots) {

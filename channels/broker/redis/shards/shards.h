@@ -29,9 +29,9 @@ struct redis_client_listener {
     /* Some slots have another owner than before. */
     void (*slots_moved)(void *owner);
     /* A link of the cluster bus into `shard` broke and is back, so its classic and pattern
-     * subscriptions may have missed a PUBLISH sent to another node after `since_us`, on that
-     * shard's clock. A node that stays away does not count. */
-    void (*bus_broke)(void *owner, struct redis_shard *shard, uint64_t since_us);
+     * subscriptions may have missed a PUBLISH sent to another node. A node that stays away does
+     * not count. */
+    void (*bus_broke)(void *owner, struct redis_shard *shard);
     /* A backend sent a PUBLISH to a master that the Sentinels have replaced. `name` follows the
      * prefix. No subscription has heard it. */
     void (*stray)(void *owner, struct slice name, struct slice payload);

@@ -30,7 +30,7 @@ struct redis_shard {
     unsigned ticks, greeting_steps;
     bool has_failed;
     uint64_t watched_at_ms, linked_at_ms, commands_silent_ms, subscriber_silent_ms;
-    uint64_t probed_at_us, round_trip_us, clock_us;
+    uint64_t probed_at_us, round_trip_us;
     struct error problem;
     uint64_t problem_at_ms;
     char server[64];
@@ -38,6 +38,7 @@ struct redis_shard {
 
     /* layout.c */
     bool asking_layout, is_cut_off, gave_slots_away;
+    uint64_t doubted_at_ms;
 
     /* calls.c, scripts.c */
     struct list calls; /* unanswered, in the order sent */
@@ -52,8 +53,8 @@ struct redis_shard {
 
     /* bus.c */
     struct table bus_peers;
-    uint64_t bus_seen_at_us;
-    bool bus_is_hidden;
+    uint64_t known_nodes;
+    bool bus_was_seen, bus_was_whole, bus_is_hidden;
 };
 
 struct redis_client {
@@ -150,8 +151,8 @@ void redis_layout_stop(struct redis_shards *shards);
 void redis_layout_become_cluster(struct redis_shards *shards);
 /* Asks `shard` for its view, unless a question is open. During a greeting it is one step. */
 void redis_layout_ask(struct redis_shard *shard);
-/* Reads what follows MOVED or ASK, and finds or makes the shard that it names. NULL if malformed.
- */
+/* Reads what follows MOVED or ASK, and finds or makes the shard that it names. That is `from` if
+ * it names none, and NULL if it is malformed. */
 struct redis_shard *redis_layout_redirect(struct redis_shard *from, struct slice text, bool moved,
                                           unsigned *slot);
 struct redis_shard *redis_layout_shard_at(struct redis_shards *shards,
