@@ -1,11 +1,16 @@
 // A stand-in for an identity provider. It asks for no password, and forgets everything when it stops.
-import { generateKeyPairSync, randomUUID, sign } from 'node:crypto';
+import { createPublicKey, generateKeyPairSync, randomUUID, sign } from 'node:crypto';
 
 const TOKEN_SECONDS = Number(process.env.TOKEN_SECONDS ?? 60);
-const { publicKey, privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+// As PEM, since Node can deadlock in exporting a key object that it has just generated.
+const { publicKey, privateKey } = generateKeyPairSync('ec', {
+  namedCurve: 'P-256',
+  publicKeyEncoding: { type: 'spki', format: 'pem' },
+  privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+});
 const kid = randomUUID();
 
-export const keySet = { keys: [{ ...publicKey.export({ format: 'jwk' }), kid, use: 'sig', alg: 'ES256' }] };
+export const keySet = { keys: [{ ...createPublicKey(publicKey).export({ format: 'jwk' }), kid, use: 'sig', alg: 'ES256' }] };
 
 /** Each user's organisations. */
 export const memberships = new Map([

@@ -1,5 +1,5 @@
 // JWTs made with Node's own cryptography.
-import { constants, createHmac, generateKeyPairSync, sign } from 'node:crypto';
+import { constants, createHmac, createPrivateKey, createPublicKey, generateKeyPairSync, sign } from 'node:crypto';
 
 const encode = (value) => Buffer.from(JSON.stringify(value)).toString('base64url');
 
@@ -36,7 +36,11 @@ export function privateKeyIssuer(alg, key, kid) {
 
 /** The same with a fresh key pair: the function's `privateKey`, and in public its `pem` and `jwk`. */
 export function keyIssuer(alg, kid, keyType = keyTypeOf(alg)) {
-  const { publicKey, privateKey } = generateKeyPairSync(...keyType);
+  // Node can deadlock if it collects the generator's garbage while it exports a key object from there.
+  const [type, options] = keyType;
+  const generated = generateKeyPairSync(type, { ...options, privateKeyEncoding: { type: 'pkcs8', format: 'pem' } });
+  const privateKey = createPrivateKey(generated.privateKey);
+  const publicKey = createPublicKey(privateKey);
   return Object.assign(privateKeyIssuer(alg, privateKey, kid), {
     privateKey,
     pem: publicKey.export({ type: 'spki', format: 'pem' }),
