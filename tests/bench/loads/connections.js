@@ -51,8 +51,9 @@ async function cpuEachConnect(rig) {
   return { cpu: sum(costs) / 3, growth: costs[2] / costs[0] };
 }
 
-async function idleShare(rig) {
+async function idleShare(rig, { startWaiting }) {
   await rig.subscribe();
+  startWaiting();
   const { serverBusy } = await rig.timed(() => sleep(HEARTBEAT_SECONDS * 1000));
   await rig.publish({ rate: 1000, seconds: 0.001 });
   return { serverBusy };
@@ -78,8 +79,9 @@ export const CONNECTION_LOADS = [
     memoryOver('websocket', 'WebSocket', WEBSOCKET_SERVERS, {
       targets: [atMost(0.2, 'nchan'), atMost(1.8), atMost(1, 'baseline')],
       charted: true,
+      headline: 'Memory for an idle WebSocket',
     }),
-    memoryOver('sse', 'SSE', ['crier', 'nchan'], IDLE_REQUEST),
+    memoryOver('sse', 'SSE', ['crier', 'nchan'], { ...IDLE_REQUEST, headline: 'Memory for an idle SSE subscriber' }),
     memoryOver('poll', 'long-poll', ['crier', 'nchan'], IDLE_REQUEST),
     memoryOver('xhr-streaming', 'xhr_streaming', ['crier']),
     {
@@ -94,7 +96,7 @@ export const CONNECTION_LOADS = [
     servers: WEBSOCKET_SERVERS,
     shape: { ...IDLE, tls: true },
     measure: kilobytesEach,
-    figures: [memoryFigure('idle', 'each', [atMost(1, 'nchan')])],
+    figures: [memoryFigure('idle', 'each', [atMost(1, 'nchan'), atMost(12)])],
   }),
   load('connects', '18,000 connect and subscribe', {
     servers: WEBSOCKET_SERVERS,
@@ -112,11 +114,15 @@ export const CONNECTION_LOADS = [
       { key: 'growth', title: 'last third against first', unit: '×', targets: [atMost(FLAT)] },
     ],
   }),
-  load('idle', '18,000 idle subscribers, for one round of heartbeats', {
-    shape: IDLE,
-    measure: idleShare,
-    figures: [{ key: 'serverBusy', title: 'share of a core', unit: '%', targets: [atMost(0.5)] }],
-  }),
+  {
+    ...load('idle', '18,000 idle subscribers, for one round of heartbeats', {
+      shape: IDLE,
+      measure: idleShare,
+      figures: [{ key: 'serverBusy', title: 'share of a core', unit: '%', targets: [atMost(0.5)] }],
+    }),
+    // That too spends nearly all of its time waiting.
+    meanwhile: ['relink'],
+  },
   load('crowd', `100,000 idle subscribers on ${CROWD_PROCESSES} workers`, {
     shape: { settings: { workers: CROWD_PROCESSES } },
     measure: holdCrowd,

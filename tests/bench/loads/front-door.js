@@ -1,14 +1,13 @@
-// What HTTP, HTTP/2 and compression cost.
-import { atLeast, atMost, figure } from '../runner/figures.js';
+// What HTTP and compression cost.
+import { atLeast, atMost } from '../runner/figures.js';
 import { load } from '../runner/load.js';
 import { range } from '../runner/machine.js';
-import { cpuEach, cpuEachDelivery } from '../runner/measures.js';
+import { cpuEach } from '../runner/measures.js';
 import { get } from '../runner/wire.js';
 import { FLAT } from './connections.js';
 import { HOT, rateFigure } from './fan-out.js';
 
 const ONE_SHOTS = 4000;
-const SPARSE = { subscribers: 10000 };
 /** So many different events that none comes twice within deflate's window. */
 const JSON_EVENTS = { ...HOT, size: 1024, isVaried: true, streamsEach: 128 };
 
@@ -39,17 +38,6 @@ export const FRONT_DOOR_LOADS = [
       { key: 'growth', title: 'the second against the first', unit: '×', targets: [atMost(FLAT)] },
     ],
   }),
-  {
-    name: 'http2-sse',
-    about: "sparse, over SSE with 100 streams a socket, against uWebSockets' WebSockets",
-    async run(session) {
-      const cost = async (server, transport) =>
-        (await session.measure(server, { ...SPARSE, transport }, (rig, options) => cpuEachDelivery(rig, 5, options)))?.cpu;
-      const values = { crier: await cost('crier', 'http2-sse'), uwebsockets: await cost('uwebsockets', 'websocket') };
-      const cpu = { title: 'CPU a delivery', unit: 'µs', better: 'lower', targets: [atMost(0.33, 'uwebsockets')] };
-      return { figures: [figure(cpu, values)] };
-    },
-  },
   load('compression', 'hot, with varied JSON events of 1 KB and permessage-deflate; 1 subscriber in 50 inflates', {
     servers: ['crier', 'uwebsockets'],
     shape: { ...JSON_EVENTS, compression: true },

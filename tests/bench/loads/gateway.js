@@ -3,7 +3,7 @@ import { connect, SUBSCRIBED } from '../../integration/support/client.js';
 import { appsNamed } from '../../integration/support/endpoint.js';
 import { startProxy } from '../../integration/support/proxy.js';
 import { waitFor } from '../../integration/support/wait.js';
-import { atLeast, atMost, figure } from '../runner/figures.js';
+import { atLeast, atMost, figure, ratio } from '../runner/figures.js';
 import { load } from '../runner/load.js';
 import { quiet, range, sum } from '../runner/machine.js';
 
@@ -26,6 +26,8 @@ const costs = (rate) => async (rig) => {
     rate: requests / (cpu + sum(redisCpu)),
   };
 };
+
+const saturatedCosts = costs();
 
 const lower = (key, title, unit, ...targets) => ({ key, title, unit, better: 'lower', targets });
 
@@ -120,14 +122,14 @@ const SHARDS_LOAD = {
   about: '1,024 history channels on one Redis, and on a Cluster of three masters',
   async run(session) {
     const figures = [];
-    for (const [route, label, rate] of [
-      ['fcall', 'FCALL', 2 * FCALLS_A_SECOND],
-      ['http', 'HTTP'],
+    for (const [route, label, measure] of [
+      ['http', 'HTTP', saturatedCosts],
+      ['fcall', 'FCALL', costs(2 * FCALLS_A_SECOND)],
     ]) {
-      const on = (broker) => session.measure('crier', { ...MANY, route, broker }, costs(rate), `${route}/${broker}`);
-      const [alone, shared] = [await on('redis'), await on('cluster')];
+      const alone = await session.measure('crier', { ...MANY, route }, measure, `${route}/redis`);
+      const shared = await session.measure('crier', { ...MANY, route, broker: 'cluster' }, measure, `${route}/cluster`);
       const title = `the busiest master's share of the CPU that one Redis spends, by ${label}`;
-      figures.push(figure({ title, unit: '×', targets: [atMost(0.4)] }, { crier: alone && shared && shared.redis / alone.redis }));
+      figures.push(ratio({ title, unit: '×', targets: [atMost(0.4)] }, shared?.redis, alone?.redis));
     }
     return { figures };
   },
@@ -137,7 +139,7 @@ export const GATEWAY_LOADS = [
   load('gateway', '18,000 signed-in users, each with a stored channel, published over HTTP', {
     servers: WITH_PEERS,
     shape: { subscribers: 18000, channels: 18000, users: true, history: true, route: 'http' },
-    measure: costs(),
+    measure: saturatedCosts,
     figures: [
       {
         key: 'rate',
@@ -165,7 +167,7 @@ export const GATEWAY_LOADS = [
       part: 'http',
       servers: WITH_PEERS,
       shape: { ...MANY, route: 'http' },
-      measure: costs(),
+      measure: saturatedCosts,
       figures: [
         lower(
           'redis',
@@ -177,6 +179,7 @@ export const GATEWAY_LOADS = [
       ],
     },
   ),
+  SHARDS_LOAD,
   load('footprint', '10,000 history channels, each with one event of 128 bytes', {
     servers: WITH_PEERS,
     shape: { subscribers: 0, channels: 10000, history: true, route: 'http' },
@@ -190,5 +193,4 @@ export const GATEWAY_LOADS = [
     measure: timeToRecover,
     figures: [lower('seconds', 'all live again in', 's', atMost(2))],
   }),
-  SHARDS_LOAD,
 ];

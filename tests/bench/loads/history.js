@@ -1,11 +1,11 @@
 // Storing events and resuming from them.
 import { waitFor } from '../../integration/support/wait.js';
-import { atLeast, atMost, figure } from '../runner/figures.js';
+import { atLeast, atMost } from '../runner/figures.js';
 import { load } from '../runner/load.js';
 import { sum } from '../runner/machine.js';
 import { highestRate } from '../runner/measures.js';
 import { SUBSCRIBED, pusherMessage } from '../runner/wire.js';
-import { HOT, rateFigure } from './fan-out.js';
+import { rateFigure } from './fan-out.js';
 
 const MISSED_EVENTS = 100;
 const RESUMING = 10000;
@@ -42,23 +42,6 @@ async function resumeTogether(rig) {
 }
 
 export const HISTORY_LOADS = [
-  {
-    name: 'history',
-    about: 'hot, on a channel with history',
-    async run(session) {
-      const plain = await session.measure('crier', HOT, highestRate, 'plain');
-      const stored = await session.measure('crier', { ...HOT, history: true }, highestRate, 'stored');
-      const share = { title: 'share of the rate without history', unit: '%', targets: [atLeast(80)] };
-      return {
-        figures: [
-          figure(rateFigure('deliveries'), { crier: stored?.rate }),
-          figure(share, { crier: plain && stored && (100 * stored.rate) / plain.rate }),
-          figure({ title: "server's core busy", unit: '%' }, { crier: stored?.serverBusy }),
-          figure({ title: "load's core busy, with Redis", unit: '%' }, { crier: stored?.loadBusy }),
-        ],
-      };
-    },
-  },
   load(
     'stored',
     '100 history channels of 1 subscriber, one Redis',

@@ -5,6 +5,7 @@ import { FRONT_DOOR_LOADS } from './front-door.js';
 import { GATEWAY_LOADS } from './gateway.js';
 import { HISTORY_LOADS } from './history.js';
 import { HOOK_LOADS } from './hooks.js';
+import { LATENCY_LOAD } from './latency.js';
 import { MATRIX_LOAD } from './matrix.js';
 import { PUBLISHING_LOADS } from './publishing.js';
 import { RECEIPTS_LOAD } from './receipts.js';
@@ -14,6 +15,7 @@ import { WITHDRAWAL_LOADS } from './withdrawals.js';
 
 export const LOADS = [
   ...FAN_OUT_LOADS,
+  LATENCY_LOAD,
   ...PUBLISHING_LOADS,
   ...CONNECTION_LOADS,
   ...FRONT_DOOR_LOADS,

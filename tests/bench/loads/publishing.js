@@ -20,7 +20,12 @@ export const PUBLISHING_LOADS = [
         servers: ['crier', 'uwebsockets', 'nchan'],
         shape: { ...SHAPE, route: 'http' },
         measure: eventRate,
-        figures: [rateFigure('events, one a request', [atLeast(1, 'nchan'), atLeast(1.25, 'uwebsockets')])],
+        figures: [
+          {
+            ...rateFigure('events, one a request', [atLeast(1, 'nchan'), atLeast(1.25, 'uwebsockets')]),
+            headline: 'HTTP publishes, one event a request',
+          },
+        ],
       });
       // The peers' figures stay those of one request at a time.
       const variant = async (part, shape, title, target) => {

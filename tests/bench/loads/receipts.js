@@ -3,7 +3,7 @@ import { scoped } from '../../integration/support/cleanup.js';
 import { connect } from '../../integration/support/client.js';
 import { serveHttp } from '../../integration/support/http.js';
 import { sleep, waitFor } from '../../integration/support/wait.js';
-import { atMost, figure } from '../runner/figures.js';
+import { atMost, figure, ratio } from '../runner/figures.js';
 import { quiet, range, sum } from '../runner/machine.js';
 
 const USERS = 500;
@@ -11,6 +11,7 @@ const USERS = 500;
 const RATE = 5 * USERS;
 const WAIT_SECONDS = 1;
 const IDLE_SECONDS = 4;
+const FILL_RATE = 50000;
 
 /** Microseconds of Redis's CPU for each event, until its wait is over. */
 const redisEachEvent = (sendsAcks) => async (rig) => {
@@ -35,27 +36,29 @@ const redisEachEvent = (sendsAcks) => async (rig) => {
   return (sum(redisCpu) * 1e6) / requests;
 };
 
-/** The server's and Redis's CPU together, in percent of a core. */
-const idleCpu = (events) => async (rig) => {
-  await rig.publish({ rate: events / 4, seconds: 4 });
-  await waitFor(async () => (await rig.server.redis.command('ZCARD', 'crier:!due')) === events, 'the events to wait');
-  await quiet(rig.pid);
-  const { cpu, redisCpu } = await rig.timed(() => sleep(1000 * IDLE_SECONDS));
-  return (100 * (cpu + sum(redisCpu))) / IDLE_SECONDS;
-};
+/** For each rig, the server's and Redis's CPU together, in percent of a core. They idle at the same time. */
+async function idleCpu(rigs) {
+  for (const rig of rigs) {
+    const { waiting } = rig.shape;
+    await rig.publish({ rate: FILL_RATE, seconds: waiting / FILL_RATE });
+    await waitFor(async () => (await rig.server.redis.command('ZCARD', 'crier:!due')) === waiting, 'the events to wait');
+    await quiet(rig.pid);
+  }
+  const reports = await Promise.all(rigs.map((rig) => rig.timed(() => sleep(1000 * IDLE_SECONDS))));
+  return reports.map(({ cpu, redisCpu }) => (100 * (cpu + sum(redisCpu))) / IDLE_SECONDS);
+}
 
 async function measureAll(session, webhook) {
-  const measure = (part, route, settings, how) =>
-    session.measure('crier', { channels: USERS, users: true, history: true, route, settings: { webhook, ...settings } }, how, part);
-  const stored = await measure('stored', 'http', {}, redisEachEvent(false));
-  const acked = await measure('acked', 'http', { acks: `*=${WAIT_SECONDS}` }, redisEachEvent(true));
-  const few = await measure('100 waiting', 'fcall', { acks: '*=3600' }, idleCpu(100));
-  const many = await measure('100,000 waiting', 'fcall', { acks: '*=3600' }, idleCpu(100000));
+  const shape = (route, acks) => ({ channels: USERS, users: true, history: true, route, settings: { webhook, acks } });
+  const stored = await session.measure('crier', shape('http'), redisEachEvent(false), 'stored');
+  const acked = await session.measure('crier', shape('http', `*=${WAIT_SECONDS}`), redisEachEvent(true), 'acked');
+  const idler = (waiting) => ({ server: 'crier', part: `${waiting}-waiting`, shape: { ...shape('fcall', '*=3600'), waiting } });
+  const [few, many] = await session.measureTogether([idler(100), idler(100000)], idleCpu);
   return [
     figure({ title: "Redis's CPU for a stored event", unit: 'µs' }, { crier: stored }),
-    figure({ title: 'with its ack and webhook', unit: '×', targets: [atMost(2.5)] }, { crier: acked && stored && acked / stored }),
+    ratio({ title: 'with its ack and webhook', unit: '×', targets: [atMost(2.5)] }, acked, stored),
     figure({ title: 'idle CPU with 100 events waiting', unit: '%' }, { crier: few }),
-    figure({ title: 'with 100,000', unit: '%', targets: few ? [atMost(few)] : [] }, { crier: many }),
+    ratio({ title: 'with 100,000', unit: '×', targets: [atMost(1)] }, many, few),
   ];
 }
 

@@ -1,4 +1,5 @@
 // What each thing costs Redis, which is the one part that a cluster shares.
+import { waitFor } from '../../integration/support/wait.js';
 import { load } from '../runner/load.js';
 import { cpuSeconds } from '../runner/machine.js';
 
@@ -22,6 +23,16 @@ async function eachEvent(rig) {
   return redisCpuEach(rig, async () => (await rig.publish({ rate: EVENTS_A_SECOND, seconds: 1.5 })).requests);
 }
 
+/** A scrape starts the counting. */
+async function eachCountedEvent(rig) {
+  const { endpoint, redis } = rig.server;
+  const counted = () => endpoint.metric('crier_events_published_total');
+  await waitFor(() => counted().catch(() => {}).then(() => redis.command('PUBSUB', 'NUMPAT')), 'the counting to start');
+  const outcome = await eachEvent(rig);
+  await waitFor(async () => (await counted()) >= EVENTS_A_SECOND, 'the events to be counted');
+  return outcome;
+}
+
 const eachSubscribe = (rig) => redisCpuEach(rig, () => rig.subscribe().then(() => SUBSCRIBERS));
 
 const events = (part, title, shape) => ({
@@ -42,6 +53,7 @@ export const SCALING_LOAD = load(
   'redis',
   '10,000 events a second, or 10,000 subscribes',
   events('plain', 'a PUBLISH that 1 worker hears'),
+  { ...events('counted', 'the same while count-publish counts it', { admin: true }), measure: eachCountedEvent },
   events('spread', `a PUBLISH that ${MANY_WORKERS} workers hear`, {
     subscribers: MANY_WORKERS * 10,
     channels: 1,

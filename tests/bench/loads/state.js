@@ -4,7 +4,7 @@ import { ROOT } from '../../integration/support/crier.js';
 import { Child } from '../../integration/support/process.js';
 import { seededRandom } from '../../integration/support/random.js';
 import { sleep, waitFor } from '../../integration/support/wait.js';
-import { atLeast, atMost, figure } from '../runner/figures.js';
+import { atLeast, atMost, figure, ratio } from '../runner/figures.js';
 import { load } from '../runner/load.js';
 import { range } from '../runner/machine.js';
 import { highestRate } from '../runner/measures.js';
@@ -26,12 +26,13 @@ const python = ({ owner, server }, script, ...args) =>
   new Child(owner, 'python3', [join(ROOT, script), ...[server.port, ...args].map(String)]);
 
 /** A value is stale from the first change that the reader has not been shown. */
-async function readSlowly(rig, { quick }) {
+async function readSlowly(rig, { quick, startWaiting }) {
   const random = seededRandom();
   const unseen = range(KEYS, () => []);
   const since = (key) => (unseen[key].length > 0 ? Date.now() - unseen[key][0] : 0);
   await change(rig, range(KEYS));
   const reader = python(rig, 'tests/bench/runner/slow_reader.py', 32768, 20000, SUBSCRIBE);
+  startWaiting();
   let worst = 0;
   let read = 0;
   const began = Date.now();
@@ -76,11 +77,15 @@ async function joinTogether(rig) {
 }
 
 export const STATE_LOADS = [
-  load('state-slow', '500 keys, 1,000 changes a second, a reader of 20 KB/s with a 32 KB receive buffer', {
-    shape: STATE,
-    measure: readSlowly,
-    figures: [{ key: 'stale', title: 'stalest value', unit: 's', targets: [atMost(8)] }],
-  }),
+  {
+    ...load('state-slow', '500 keys, 1,000 changes a second, a reader of 20 KB/s with a 32 KB receive buffer', {
+      shape: STATE,
+      measure: readSlowly,
+      figures: [{ key: 'stale', title: 'stalest value', unit: 's', targets: [atMost(8)] }],
+    }),
+    // These count bytes, not time, and can only make a value staler.
+    meanwhile: ['memory', 'tls-memory', 'footprint', 'reading'],
+  },
   {
     name: 'state-hot',
     about: '1,000 readers of 500 keys who keep up; a change that is skipped does not count',
@@ -92,7 +97,7 @@ export const STATE_LOADS = [
       return {
         figures: [
           figure(rateFigure('deliveries'), { crier: state?.rate }),
-          figure(share, { crier: history && state && (100 * state.rate) / history.rate }),
+          ratio(share, state?.rate, history?.rate),
         ],
       };
     },

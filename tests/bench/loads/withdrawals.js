@@ -7,6 +7,7 @@ import { atMost } from '../runner/figures.js';
 import { load } from '../runner/load.js';
 import { quiet, range } from '../runner/machine.js';
 import { cpuEach } from '../runner/measures.js';
+import { median } from '../runner/medians.js';
 import { mintToken } from '../servers/crier.js';
 import { FLAT } from './connections.js';
 
@@ -20,8 +21,6 @@ const signedIn = (sub, channels = ['private-c0']) => ({
   channels,
   token: mintToken({ sub, iat: Date.now() / 1000 + 1 }),
 });
-
-const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 
 /** Makes each `[user, call, body]`, `window` at a time on connections that stay open. Each must count `expected`. */
 async function call(rig, calls, window, expected) {

@@ -1,15 +1,16 @@
-// Rewrites the measured parts of docs/performance.md, and its chart.
+// Rewrites the measured parts of docs/performance.md and README.md, and the chart.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from '../../integration/support/crier.js';
-import { formatValue, leaders } from '../runner/figures.js';
+import { figuresOf, formatValue, leaders } from '../runner/figures.js';
 import { describeMachine } from '../runner/machine.js';
 import { SERVERS } from '../servers/index.js';
 import { drawChart } from './chart.js';
 import { figureRows, gridRows, markdownTable } from './tables.js';
 
-const PAGE = join(ROOT, 'docs/performance.md');
-const CHART = join(ROOT, 'docs/performance.svg');
+const PAGES = ['docs/performance.md', 'README.md'];
+const CHART = 'docs/performance.svg';
+const HEADLINE_SERVERS = ['crier', 'uwebsockets', 'nchan'];
 
 const hasPeer = ({ figures }) => figures.some(({ values }) => Object.keys(values).some((server) => server !== 'crier'));
 
@@ -24,32 +25,35 @@ function loadTable(results) {
 
 function trailing(name, figure) {
   const value = (server) => formatValue(figure.values[server], figure.unit);
-  const ahead = leaders(figure).map((server) => `${SERVERS[server].label} ${value(server)}`);
+  const rivals = leaders(figure).filter(({ server }) => server !== 'floor');
+  const ahead = rivals.map(({ server }) => `${SERVERS[server].label} ${value(server)}`);
   return ahead.length ? [`- \`${name}\`, ${figure.title}: ${ahead.join(', ')}, crier ${value('crier')}.`] : [];
 }
 
-/** Each column as a figure that sets the first row, crier's usual way in, beside the peers. */
-function gridFigures({ title, columns, rows }) {
-  const compared = rows.filter(({ server }, index) => index === 0 || server !== 'crier');
-  return columns.map((column) => {
-    const values = Object.fromEntries(compared.map(({ server, rates }) => [server, rates[column]]));
-    return { title: `${title}, ${column}`, unit: '/s', better: 'higher', values };
-  });
+/** The README's: a row for each figure that has a `headline`. */
+function headlineTable(results) {
+  const row = ({ headline, values, unit }) => [
+    headline,
+    ...HEADLINE_SERVERS.map((server) => (values[server] === undefined ? '' : formatValue(values[server], unit))),
+  ];
+  const figures = results.flatMap((load) => load.figures).filter(({ headline }) => headline);
+  return markdownTable([['', ...HEADLINE_SERVERS.map((server) => SERVERS[server].label)], ...figures.map(row)]);
 }
 
 function sections(results) {
   const withFigures = results.filter(({ figures }) => figures);
-  const behind = results.flatMap(({ name, figures, grids }) =>
-    (figures ?? grids.flatMap(gridFigures)).flatMap((figure) => trailing(name, figure)),
-  );
+  const behind = results.flatMap((result) => figuresOf(result).flatMap((figure) => trailing(result.name, figure)));
   const failures = results
     .flatMap((load) => load.failures)
     .map((failure) => `- Failed: \`${failure.split('\n')[0].replaceAll('`', "'")}\``);
   const versions = Object.values(SERVERS)
     .filter((server) => server.version && (server !== SERVERS.baseline || server.binary))
     .map((server) => `${server.label} ${server.version()}`);
+  const runs = results.map((result) => result.runs);
+  const count = `${Math.min(...runs)}${new Set(runs).size > 1 ? ' or more' : ''}`;
   return {
-    machine: `Measured on ${describeMachine()}, with ${versions.join(', ')}.`,
+    machine: `Medians of ${count} runs on ${describeMachine()}, with ${versions.join(', ')}.`,
+    headline: headlineTable(withFigures),
     peers: loadTable(withFigures.filter(hasPeer)),
     alone: loadTable(withFigures.filter((load) => !hasPeer(load))),
     matrix: results.flatMap(({ grids = [] }) => grids.map((grid) => markdownTable(gridRows(grid)))).join('\n\n'),
@@ -58,10 +62,10 @@ function sections(results) {
 }
 
 /** Each section replaces what is between `<!-- bench:NAME -->` and the next `<!-- /bench -->`. */
-export function writeDocs(results) {
+export function writeDocs(results, root = ROOT) {
   const texts = sections(results);
   const marked = /(<!-- bench:(\w+) -->)[^]*?(<!-- \/bench -->)/g;
-  const page = readFileSync(PAGE, 'utf8').replace(marked, (_, start, name, end) => `${start}\n${texts[name]}\n${end}`);
-  writeFileSync(PAGE, page);
-  writeFileSync(CHART, drawChart(results));
+  const fill = (_, start, name, end) => `${start}\n${texts[name]}\n${end}`;
+  for (const page of PAGES.map((name) => join(root, name))) writeFileSync(page, readFileSync(page, 'utf8').replace(marked, fill));
+  writeFileSync(join(root, CHART), drawChart(results));
 }

@@ -1,5 +1,5 @@
 // Results as rows of text, for the terminal and for Markdown.
-import { formatCell, formatValue, verdict } from '../runner/figures.js';
+import { formatCell, formatTarget, formatValue, verdict } from '../runner/figures.js';
 import { SERVERS } from '../servers/index.js';
 
 const isMeasured = (figure, server) => figure.values[server] !== undefined;
@@ -7,11 +7,10 @@ const isMeasured = (figure, server) => figure.values[server] !== undefined;
 /** A heading and a row for each figure, with a column for each server that has a value, and the targets last. */
 export function figureRows(figures) {
   const servers = Object.keys(SERVERS).filter((server) => figures.some((figure) => isMeasured(figure, server)));
-  const describe = (target) => `${target.text}: ${verdict(target)}`;
   const rows = figures.map((figure) => [
     figure.title,
     ...servers.map((server) => formatCell(figure, server)),
-    figure.targets.map(describe).join('; '),
+    figure.targets.map((target) => `${formatTarget(figure, target)}: ${verdict(figure, target)}`).join('; '),
   ]);
   return [['Measure', ...servers.map((server) => SERVERS[server].label), 'Target'], ...rows];
 }

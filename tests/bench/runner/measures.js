@@ -33,16 +33,21 @@ async function climb(attempt, best, factor, seconds) {
   }
 }
 
-/** Steps up or down from `offered` to where trials stop being in time. The rate is 0 if none is. */
+/**
+ * Steps up or down from `offered` to where trials stop being in time. The rate is 0 if none is. What a server
+ * delivered when it was offered too much is taken as the most that it can.
+ */
 async function searchInTime(attempt, offered) {
   let best = { rate: 0 };
-  let tooHigh = Infinity;
+  let [tooHigh, most] = [Infinity, Infinity];
   for (let tries = 0; tries < MOST_TRIALS && offered > best.rate * PRECISION; tries++) {
     const result = await attempt(offered, TRIAL_SECONDS);
     const inTime = result.p99 < LATENCY_LIMIT_MS;
     if (inTime) best = higher(best, result);
-    if (!inTime || result.rate * PRECISION < offered) tooHigh = offered;
-    offered = best.rate ? Math.min((best.rate + tooHigh) / 2, best.rate * STEP) : offered * 0.7;
+    const fellBehind = result.rate * PRECISION < offered;
+    if (!inTime || fellBehind) tooHigh = offered;
+    if (fellBehind) most = result.rate;
+    offered = Math.min(most, best.rate ? Math.min((best.rate + tooHigh) / 2, best.rate * STEP) : offered / STEP);
   }
   return best;
 }
@@ -56,10 +61,9 @@ export async function highestRate(rig, { quick }) {
   const first = await rig.publish({ seconds: PROBE_SECONDS });
   if (!first.deliveryRate) throw new Error('nothing was delivered in the first run');
   const attempt = (offered, seconds) => trial(rig, offered, first.deliveries / first.requests, seconds);
+  if (rig.server instanceof Crier && !quick) return searchInTime(attempt, first.deliveryRate);
   const peak = await climb(attempt, outcome(first, first.deliveryRate), 2, PROBE_SECONDS);
-  if (quick) return peak;
-  if (rig.server instanceof Crier) return searchInTime(attempt, peak.rate);
-  return climb(attempt, peak, STEP, TRIAL_SECONDS);
+  return quick ? peak : climb(attempt, peak, STEP, TRIAL_SECONDS);
 }
 
 /** Microseconds of the server's CPU for each delivery, at `rate` events a second, after a warm-up. */

@@ -72,8 +72,10 @@ class Rig {
   }
 
   async subscribe(subscribers = this.subscribers(), generator = this.generator) {
-    this.#socketIds = (await this.server.subscribe(generator, subscribers)).socketIds;
+    const report = await this.server.subscribe(generator, subscribers);
+    this.#socketIds = report.socketIds;
     await quiet(this.pid);
+    return report;
   }
 
   /** Publishes `rate` requests a second, or with no rate as many as the server takes. */
@@ -89,6 +91,11 @@ class Rig {
     const { pipeline = 1 } = this.shape;
     const leastInFlight = Math.max(4 * channels, 32);
     return this.timed(() => this.generator.publish({ ...this.#publisher, rate, seconds, leastInFlight, pipeline }));
+  }
+
+  /** After an earlier publish(): one event, due in a millisecond, with no other work around it. */
+  publishOne() {
+    return this.generator.publish({ ...this.#publisher, rate: 1000, seconds: 0.001 });
   }
 
   /** Adds to what `work` gives the server's `cpu` seconds, each Redis's as `redisCpu`, and how busy each core was in percent. */
