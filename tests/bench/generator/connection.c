@@ -54,7 +54,9 @@ void connections_stop(void)
         reader_free(&connections[i]->reader);
         buffer_free(&connections[i]->input);
         buffer_free(&connections[i]->output);
-        buffer_free(&connections[i]->partial_line);
+        buffer_free(&connections[i]->partial_body);
+        buffer_free(&connections[i]->askers);
+        free(connections[i]->ack);
         if (connections[i]->inflater)
             inflateEnd(connections[i]->inflater);
         free(connections[i]->inflater);
@@ -114,10 +116,11 @@ static void dial(struct connection *connection)
     connection_flush(connection);
 }
 
-static struct connection *add_connection(const struct protocol *protocol)
+struct connection *connection_open_stream(const struct protocol *protocol, struct slice request)
 {
     struct connection *connection = xmalloc(sizeof *connection);
-    *connection = (struct connection){.number = connection_count, .fd = -1, .protocol = protocol};
+    *connection = (struct connection){
+        .number = connection_count, .fd = -1, .protocol = protocol, .request = slice_dup(request)};
     connections = xrealloc(connections, (connection_count + 1) * sizeof(struct connection *));
     connections[connection_count++] = connection;
     return connection;
@@ -126,18 +129,10 @@ static struct connection *add_connection(const struct protocol *protocol)
 struct connection *connection_open(const struct protocol *protocol, struct endpoint endpoint,
                                    struct slice request)
 {
-    struct connection *connection = add_connection(protocol);
+    struct connection *connection = connection_open_stream(protocol, request);
     connection->endpoint = endpoint;
-    connection->request = slice_dup(request);
     dial(connection);
     return connection;
-}
-
-struct connection *connection_open_stream(struct connection *carrier, struct slice request)
-{
-    connection_queue(carrier, request);
-    connection_flush(carrier);
-    return carrier->request_count == 1 ? carrier : add_connection(carrier->protocol);
 }
 
 void connection_queue(struct connection *connection, struct slice message)

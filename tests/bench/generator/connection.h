@@ -36,13 +36,15 @@ struct connection {
     struct buffer output; /* not yet taken by the kernel */
     bool awaits_room;
     bool only_counts; /* its WebSocket messages, neither inflating nor checking them */
+    char *ack;        /* how its acks start; NULL if it sends none */
 
     const char *reply;          /* text that marks an awaited reply; NULL for a response's head */
     uint32_t awaited;           /* replies still to come */
     uint64_t asked_us;          /* when they were asked for */
     uint32_t unanswered;        /* HTTP requests in flight */
-    uint32_t request_count;     /* sent over HTTP/2 */
-    struct buffer partial_line; /* of an HTTP/2 stream */
+    struct buffer askers;       /* over HTTP/2, each request's connection number, as a uint32_t */
+    uint32_t window_used;       /* bytes of HTTP/2 bodies since the socket's window was widened */
+    struct buffer partial_body; /* of an HTTP/2 stream */
     z_stream *inflater;         /* from the first compressed message */
 
     bool in_body; /* past the head of a WebSocket's or a stream's response */
@@ -68,9 +70,8 @@ struct connection *connection_at(size_t number);
 struct connection *connection_open(const struct protocol *protocol, struct endpoint endpoint,
                                    struct slice request);
 
-/* Opens a connection that is the next HTTP/2 stream of `carrier`, which must be the latest but for
- * its own streams. It is itself the first of them. */
-struct connection *connection_open_stream(struct connection *carrier, struct slice request);
+/* The same for one with no socket, whose requests are streams of an HTTP/2 connection. */
+struct connection *connection_open_stream(const struct protocol *protocol, struct slice request);
 
 void connection_queue(struct connection *connection, struct slice message);
 void connection_flush(struct connection *connection);

@@ -141,19 +141,22 @@ static size_t parse_xhr_poll(struct connection *connection, struct slice input)
     return used;
 }
 
+void http_add_next_poll(struct buffer *out, const char *first_request, struct slice body)
+{
+    struct slice cursor = text_after(body, "\"cursor\":\"");
+    const char *version = strstr(first_request, " HTTP/");
+    buffer_add(out, (struct slice){first_request, (size_t)(version - first_request)});
+    buffer_add_text(out, "&cursor=");
+    buffer_add(out, slice_split(&cursor, '"'));
+    buffer_add_text(out, version);
+}
+
 static size_t parse_cursor_poll(struct connection *connection, struct slice input)
 {
     struct response response;
     size_t used = take_poll(connection, input, &response);
-    if (!used)
-        return 0;
-    struct slice cursor = text_after(response.body, "\"cursor\":\"");
-    const char *version = strstr(connection->request, " HTTP/");
-    buffer_add(&connection->output,
-               (struct slice){connection->request, (size_t)(version - connection->request)});
-    buffer_add_text(&connection->output, "&cursor=");
-    buffer_add(&connection->output, slice_split(&cursor, '"'));
-    buffer_add_text(&connection->output, version);
+    if (used)
+        http_add_next_poll(&connection->output, connection->request, response.body);
     return used;
 }
 

@@ -1,6 +1,7 @@
 /* Just enough of HTTP/2 for crier. Requests are given as HTTP/1.1 and sent as plain literals, which
  * spares the server nothing. Its windows are taken to be wide enough for what a load has in flight.
  */
+#include <arpa/inet.h>
 #include <ctype.h>
 
 #include "base/alloc.h"
@@ -14,11 +15,14 @@ enum {
     RST_STREAM = 3,
     SETTINGS = 4,
     GOAWAY = 7,
+    WINDOW_UPDATE = 8,
     END_STREAM = 1,
     ACK = 1,
     END_HEADERS = 4,
     STATUS_200 = 0x88,
     MAX_SHORT_LENGTH = 127,
+    MAX_FRAME_BYTES = 16384,
+    WINDOW_STEP = 0x10000000,
 };
 
 /* The preface, and the widest window for each stream and for the socket. */
@@ -55,7 +59,7 @@ static void add_field(struct buffer *block, struct slice name, struct slice valu
     add_text(block, value);
 }
 
-static void frame_request(struct connection *connection, struct slice request)
+void http2_request(struct connection *carrier, struct connection *asker, struct slice request)
 {
     static struct buffer block;
     block.len = 0;
@@ -67,24 +71,73 @@ static void frame_request(struct connection *connection, struct slice request)
         struct slice name = slice_split(&line, ':');
         add_field(&block, name, slice_trim(line));
     }
-    if (!connection->request_count)
-        buffer_add(&connection->output, SLICE(OPENING));
-    uint32_t id = 2 * connection->request_count++ + 1;
-    add_frame(&connection->output, HEADERS, END_HEADERS | (request.len ? 0 : END_STREAM), id,
+    if (!carrier->askers.len)
+        buffer_add(&carrier->output, SLICE(OPENING));
+    uint32_t number = (uint32_t)asker->number;
+    uint32_t id = 2 * (uint32_t)(carrier->askers.len / sizeof number) + 1;
+    buffer_add(&carrier->askers, (struct slice){(const char *)&number, sizeof number});
+    add_frame(&carrier->output, HEADERS, END_HEADERS | (request.len ? 0 : END_STREAM), id,
               buffer_slice(&block));
-    if (request.len)
-        add_frame(&connection->output, DATA, END_STREAM, id, request);
-    connection->unanswered++;
+    while (request.len) {
+        struct slice part = {request.data,
+                             request.len < MAX_FRAME_BYTES ? request.len : MAX_FRAME_BYTES};
+        request = slice_skip(request, part.len);
+        add_frame(&carrier->output, DATA, request.len ? 0 : END_STREAM, id, part);
+    }
+    carrier->unanswered++;
 }
 
-static void take_data(struct connection *stream, struct slice bytes)
+static void frame_request(struct connection *connection, struct slice request)
 {
-    struct buffer *input = &stream->partial_line;
+    http2_request(connection, connection, request);
+}
+
+static void take_lines(struct connection *stream, struct slice bytes)
+{
+    struct buffer *input = &stream->partial_body;
     if (input->len) {
         buffer_add(input, bytes);
         buffer_drop(input, lines_parse(stream, buffer_slice(input)));
     } else {
         buffer_add(input, slice_skip(bytes, lines_parse(stream, bytes)));
+    }
+}
+
+static void take_poll(struct connection *carrier, struct connection *stream, struct slice bytes,
+                      bool is_last)
+{
+    static struct buffer request;
+    buffer_add(&stream->partial_body, bytes);
+    if (!is_last)
+        return;
+    struct slice body = buffer_slice(&stream->partial_body);
+    messages_scan(stream, body);
+    request.len = 0;
+    http_add_next_poll(&request, stream->request, body);
+    http2_request(carrier, stream, buffer_slice(&request));
+    stream->partial_body.len = 0;
+}
+
+/* `index` counts the carrier's requests. */
+static void take_data(struct connection *carrier, size_t index, struct slice bytes, bool is_last)
+{
+    uint32_t number;
+    if (index >= carrier->askers.len / sizeof number) {
+        stats_fault("the server answered an HTTP/2 request that was never made");
+        return;
+    }
+    memcpy(&number, carrier->askers.data + index * sizeof number, sizeof number);
+    if (carrier->protocol == &http2_poll_protocol)
+        take_poll(carrier, connection_at(number), bytes, is_last);
+    else if (carrier->protocol == &http2_sse_protocol && bytes.len)
+        take_lines(connection_at(number), bytes);
+
+    carrier->window_used += (uint32_t)bytes.len;
+    if (carrier->window_used >= WINDOW_STEP) {
+        carrier->window_used -= WINDOW_STEP;
+        uint32_t step = htonl(WINDOW_STEP);
+        add_frame(&carrier->output, WINDOW_UPDATE, 0, 0,
+                  (struct slice){(const char *)&step, sizeof step});
     }
 }
 
@@ -103,11 +156,12 @@ static size_t parse(struct connection *connection, struct slice input)
         stats_fault("the server sent an HTTP/2 frame of type %d", type);
     else if (type == HEADERS && (!len || (uint8_t)payload.data[0] != STATUS_200))
         stats_fault("the server's answer over HTTP/2 was not 200");
-    else if (type == DATA && len && connection->protocol == &http2_sse_protocol)
-        take_data(connection_at(connection->number + index), payload);
+    else if (type == DATA)
+        take_data(connection, index, payload, flags & END_STREAM);
     connection->unanswered -= type <= HEADERS && flags & END_STREAM;
     return HEADER_BYTES + len;
 }
 
 const struct protocol http2_protocol = {"http2", parse, frame_request};
 const struct protocol http2_sse_protocol = {"http2-sse", parse, frame_request};
+const struct protocol http2_poll_protocol = {"http2-poll", parse, frame_request};

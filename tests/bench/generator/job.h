@@ -23,9 +23,10 @@ struct job {
  * second. An item is answered once `reply` (by default a response's head) has come `replies` times.
  *
  * open: {protocol, port, tls, source, items: [{request, replies, firstStream, streams, ownStream,
- *       maySkip, onlyCounts}]}
+ *       maySkip, onlyCounts, ack}]}
  *       reports `socketIds`. It uses a new local address for every few thousand connections.
- *       Over http2-sse, each hundred items share a socket.
+ *       Over http2-sse and http2-poll, each hundred items share a socket. A WebSocket with an
+ *       `ack` sends that text, an event's id and "}} for the last event of each read.
  * send: {events, items: [{to, answerer, messages, replies}]}
  *       `to` and `answerer` number connections. It also awaits `events` events of every stream. */
 extern const struct job open_job;
@@ -35,7 +36,8 @@ extern const struct job send_job;
  * Sends the templates in turn, each on connection `link`, filling in every stamp. `rate` is in
  * templates a second; without it the server is kept as busy as a bounded delay allows, starting
  * with `leastInFlight` templates. An HTTP link has at most `pipeline` requests in flight.
- * Reports the templates sent as `requests`, and the steady `deliveryRate`. */
+ * Reports the templates sent as `requests`, and the steady `deliveryRate`. `meanwhile`, if given,
+ * is the command of a send job that runs at the same time. */
 extern const struct job publish_job;
 
 /* A member that is absent reads as 0 or SLICE_NONE. */

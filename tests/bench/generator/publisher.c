@@ -39,6 +39,7 @@ static struct run {
     double rate;
     double least_turns; /* in flight */
     uint32_t pipeline;
+    bool sends_meanwhile;
     uint64_t start_us, warm_us, end_us, next_tick_us;
     uint64_t allowed, sent; /* templates */
     double recent_deliveries;
@@ -82,6 +83,10 @@ static void start(json_t *command, uint64_t now_us)
     run.end_us = run.start_us + (uint64_t)duration_us;
     run.last_tick = (struct progress){run.start_us, stats.delivered};
     stats.last_latency_us = 0;
+    json_t *meanwhile = json_object_get(command, "meanwhile");
+    run.sends_meanwhile = meanwhile;
+    if (meanwhile)
+        send_job.start(meanwhile, run.start_us);
 }
 
 static uint64_t due_us(uint64_t template_number)
@@ -140,7 +145,7 @@ static void send_allowed(uint64_t now_us)
     }
 }
 
-static uint64_t advance(uint64_t now_us)
+static uint64_t advance_publishing(uint64_t now_us)
 {
     bool gives_up = stats.last_latency_us > GIVE_UP_LATENCY_US;
     if (!run.warm.at_us && now_us >= run.warm_us)
@@ -156,6 +161,13 @@ static uint64_t advance(uint64_t now_us)
     if (now_us < run.end_us)
         return run.next_tick_us;
     return run.rate > 0 && run.sent < run.allowed ? JOB_BLOCKED : JOB_ISSUED;
+}
+
+static uint64_t advance(uint64_t now_us)
+{
+    uint64_t publish_us = advance_publishing(now_us);
+    uint64_t send_us = run.sends_meanwhile ? send_job.advance(now_us) : JOB_ISSUED;
+    return publish_us < send_us ? publish_us : send_us;
 }
 
 static void finish(json_t *report)

@@ -56,7 +56,8 @@ static void start_opening(json_t *command, uint64_t now_us)
     static const struct protocol *const protocols[] = {
         &websocket_protocol,     &http_protocol,        &sse_protocol,       &xhr_polling_protocol,
         &xhr_streaming_protocol, &cursor_poll_protocol, &etag_poll_protocol, &lines_protocol,
-        &redis_protocol,         &one_shot_protocol,    &http2_protocol,     &http2_sse_protocol};
+        &redis_protocol,         &one_shot_protocol,    &http2_protocol,     &http2_sse_protocol,
+        &http2_poll_protocol};
     start(command, now_us);
     run.first_opened = opened;
     struct slice name = job_text(json_object_get(command, "protocol"));
@@ -70,13 +71,22 @@ static void start_opening(json_t *command, uint64_t now_us)
 
 static struct connection *connect_item(struct endpoint endpoint, struct slice request)
 {
-    if (run.protocol != &http2_sse_protocol)
+    if (run.protocol != &http2_sse_protocol && run.protocol != &http2_poll_protocol)
         return connection_open(run.protocol, endpoint, request);
     size_t earlier_streams = run.next % STREAMS_A_SOCKET;
-    return connection_open_stream(earlier_streams
-                                      ? connection_at(opened - earlier_streams)
-                                      : connection_open(run.protocol, endpoint, SLICE("")),
-                                  request);
+    struct connection *stream;
+    if (earlier_streams) {
+        stream = connection_open_stream(run.protocol, request);
+    } else {
+        /* The first stream is also the socket's connection, which must not send this as it is. */
+        stream = connection_open(run.protocol, endpoint, SLICE(""));
+        free(stream->request);
+        stream->request = slice_dup(request);
+    }
+    struct connection *carrier = connection_at(opened - earlier_streams);
+    http2_request(carrier, stream, request);
+    connection_flush(carrier);
+    return stream;
 }
 
 static bool open_item(json_t *item)
@@ -96,6 +106,8 @@ static bool open_item(json_t *item)
     reader_init(&connection->reader, first_stream, streams,
                 own_stream ? json_integer_value(own_stream) : -1);
     connection->only_counts = json_is_true(json_object_get(item, "onlyCounts"));
+    struct slice ack = job_text(json_object_get(item, "ack"));
+    connection->ack = ack.data ? slice_dup(ack) : NULL;
     connection->reader.may_skip = json_is_true(json_object_get(item, "maySkip"));
     replies_await(connection, run.reply, (uint32_t)job_number(item, "replies"));
     return true;

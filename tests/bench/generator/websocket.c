@@ -56,6 +56,25 @@ static struct slice inflated(struct connection *connection, struct slice payload
     return (struct slice){(const char *)text, sizeof text - inflater->avail_out};
 }
 
+/* `frames` are whole. An ack covers all earlier events, so only the last needs one. */
+static void acknowledge(struct connection *connection, struct slice frames)
+{
+    static struct buffer ack;
+    struct slice payload, event = SLICE_NONE;
+    for (size_t len; (len = frame_read(frames, &payload)); frames = slice_skip(frames, len)) {
+        if (memchr(payload.data, STAMP_MARK, payload.len))
+            event = payload;
+    }
+    if (!event.data)
+        return;
+    struct slice id = text_after(event, "\"id\":\"");
+    ack.len = 0;
+    buffer_add_text(&ack, connection->ack);
+    buffer_add(&ack, slice_split(&id, '"'));
+    buffer_add_text(&ack, "\"}}");
+    connection_queue(connection, buffer_slice(&ack));
+}
+
 static size_t parse(struct connection *connection, struct slice input)
 {
     if (!connection->in_body)
@@ -80,6 +99,8 @@ static size_t parse(struct connection *connection, struct slice input)
         else
             take_other(connection, kind, payload);
     }
+    if (connection->ack)
+        acknowledge(connection, (struct slice){input.data, input.len - rest.len});
     return input.len - rest.len;
 }
 

@@ -3,7 +3,7 @@ import { atMost } from '../runner/figures.js';
 import { load } from '../runner/load.js';
 import { quiet, range } from '../runner/machine.js';
 import { cpuEach } from '../runner/measures.js';
-import { SUBSCRIBED } from '../runner/wire.js';
+import { REFRESHED, SUBSCRIBED, refreshMessage } from '../runner/wire.js';
 import { mintToken } from '../servers/crier.js';
 import { FLAT } from './connections.js';
 
@@ -37,6 +37,18 @@ async function tokenConnectCosts(rig) {
     token: await cost(withToken((index) => ({ jti: `t${index}` }))),
     user: await cost(withToken((index) => ({ sub: `u${index}` }))),
   };
+}
+
+/** Each subscription that the old token allowed is judged again. */
+async function refreshCosts(rig) {
+  const cost = async (users, channelsEach, rounds) => {
+    const channels = range(channelsEach, (index) => `private-c${index}`);
+    const token = (user, round) => mintToken({ sub: `u${channelsEach}-${user}`, jti: `t${round}` });
+    const { connections } = await rig.subscribe(range(users, (user) => ({ channels, token: token(user, 0) })));
+    const items = range(rounds).flatMap((round) => connections.map((to, user) => ({ to, messages: [refreshMessage(token(user, round + 1))] })));
+    return cpuEach(rig, items.length, () => rig.generator.send({ items, reply: REFRESHED }));
+  };
+  return { one: await cost(1000, 1, 5), many: await cost(500, 100, 4) };
 }
 
 async function joinCosts(rig) {
@@ -77,6 +89,11 @@ export const ACCESS_LOADS = [
       cpuFigure('token', 'with an HS256 token'),
       cpuFigure('user', 'with one that signs a user in'),
     ],
+  }),
+  load('refresh', 'signed-in users replace their HS256 tokens', {
+    shape: { tokens: true },
+    measure: refreshCosts,
+    figures: [cpuFigure('one', 'CPU a refresh, with 1 private channel'), cpuFigure('many', 'with 100')],
   }),
   load('presence', 'joining a room of 5,000 members', {
     shape: {},

@@ -40,7 +40,8 @@ export const FRONT_DOOR_LOADS = [
   }),
   load('compression', 'hot, with varied JSON events of 1 KB and permessage-deflate; 1 subscriber in 50 inflates', {
     servers: ['crier', 'uwebsockets'],
-    shape: { ...JSON_EVENTS, compression: true },
+    // One core cannot inflate as fast as a server can send what it has compressed once.
+    shape: { ...JSON_EVENTS, compression: true, checkingOneIn: 50 },
     measure: compressedRate,
     figures: [
       rateFigure('deliveries', [atLeast(3, 'uwebsockets')]),

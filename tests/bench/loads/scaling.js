@@ -53,7 +53,7 @@ export const SCALING_LOAD = load(
   'redis',
   '10,000 events a second, or 10,000 subscribes',
   events('plain', 'a PUBLISH that 1 worker hears'),
-  { ...events('counted', 'the same while count-publish counts it', { admin: true }), measure: eachCountedEvent },
+  { ...events('counted', 'the same PUBLISH while count-publish counts it', { admin: true }), measure: eachCountedEvent },
   events('spread', `a PUBLISH that ${MANY_WORKERS} workers hear`, {
     subscribers: MANY_WORKERS * 10,
     channels: 1,

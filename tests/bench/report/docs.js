@@ -62,10 +62,10 @@ function sections(results) {
 }
 
 /** Each section replaces what is between `<!-- bench:NAME -->` and the next `<!-- /bench -->`. */
-export function writeDocs(results, root = ROOT) {
+export function writeDocs(results) {
   const texts = sections(results);
   const marked = /(<!-- bench:(\w+) -->)[^]*?(<!-- \/bench -->)/g;
   const fill = (_, start, name, end) => `${start}\n${texts[name]}\n${end}`;
-  for (const page of PAGES.map((name) => join(root, name))) writeFileSync(page, readFileSync(page, 'utf8').replace(marked, fill));
-  writeFileSync(join(root, CHART), drawChart(results));
+  for (const page of PAGES.map((name) => join(ROOT, name))) writeFileSync(page, readFileSync(page, 'utf8').replace(marked, fill));
+  writeFileSync(join(ROOT, CHART), drawChart(results));
 }

@@ -29,13 +29,13 @@ export class Generator {
     return { ...(await this.#run('open', command)), connections };
   }
 
-  send({ items = [], ...options }) {
-    const complete = items.map((item) => withOneReply({ answerer: item.to, ...item }));
-    return this.#run('send', { window: 100, ...options, items: complete });
+  send(options) {
+    return this.#run('send', sendCommand(options));
   }
 
-  publish(options) {
-    return this.#run('publish', { pipeline: 1, ...options });
+  /** `meanwhile` is options for send(). */
+  publish({ meanwhile, ...options }) {
+    return this.#run('publish', { pipeline: 1, ...options, meanwhile: meanwhile && sendCommand(meanwhile) });
   }
 
   async #run(job, command) {
@@ -52,3 +52,9 @@ export class Generator {
 }
 
 const withOneReply = (item) => ({ replies: 1, ...item });
+
+const sendCommand = ({ items = [], ...options }) => ({
+  window: 100,
+  ...options,
+  items: items.map((item) => withOneReply({ answerer: item.to, ...item })),
+});

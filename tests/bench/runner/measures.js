@@ -11,8 +11,8 @@ const PRECISION = 1.05;
 const outcome = ({ latency, serverBusy, loadBusy }, rate) => ({ rate, p99: latency.p99, serverBusy, loadBusy });
 
 /** Deliveries a second when the publisher keeps the server saturated. Rougher than highestRate, but quick. */
-export async function saturatedRate(rig, seconds) {
-  const report = await rig.publish({ seconds });
+export async function saturatedRate(rig, seconds, meanwhile) {
+  const report = await rig.publish({ seconds, meanwhile });
   return outcome(report, report.deliveryRate);
 }
 

@@ -13,7 +13,8 @@ import { OUTPUT } from './tools.js';
  * in; by default the server's own best), `tls`, `compression`, `isVaried` (each stream has JSON of its own),
  * `pipeline` (HTTP requests in flight on a link), and for crier `http2`, `broker`, `history`, `tokens`, `settings`,
  * `config`, `users` (each channel is a signed-in user's own), `reach(owner, redis)` (gives the `url` by
- * which to reach Redis), `admin`, `keyed` (each stream is one key of a state) and
+ * which to reach Redis), `cluster()` (gives a Redis Cluster that runs already), `isPrivate`, `admin`,
+ * `keyed` (each stream is one key of a state) and
  * `skipsSenders` (each stream leaves out one subscriber).
  */
 const DEFAULT_SHAPE = {
@@ -23,9 +24,9 @@ const DEFAULT_SHAPE = {
   /** Publishers a channel. Only each one's own events have an order. */
   streamsEach: 1,
   size: 128,
+  /** The other subscribers only count their WebSocket's frames. */
+  checkingOneIn: 1,
 };
-
-const INFLATING_ONE_IN = 50;
 
 function makeCertificate(owner) {
   const folder = temporaryFolder(owner);
@@ -63,8 +64,7 @@ class Rig {
         channels: range(channelsEach, (offset) => this.server.channelName(first + offset)),
         firstStream: first * streamsEach,
         streams: channelsEach * streamsEach,
-        // One core cannot inflate as fast as a server can send what it has compressed once.
-        onlyCounts: this.shape.compression && index % INFLATING_ONE_IN !== 0,
+        onlyCounts: index % this.shape.checkingOneIn !== 0,
         maySkip: this.shape.keyed,
         ownStream: skipsSenders ? index : undefined,
       };
@@ -78,8 +78,8 @@ class Rig {
     return report;
   }
 
-  /** Publishes `rate` requests a second, or with no rate as many as the server takes. */
-  async publish({ rate, seconds }) {
+  /** Publishes `rate` requests a second, or with no rate as many as the server takes. See Generator for `meanwhile`. */
+  async publish({ rate, seconds, meanwhile }) {
     const { channels, streamsEach, skipsSenders } = this.shape;
     const stream = (index) => ({
       channel: this.server.channelName(Math.floor(index / streamsEach)),
@@ -90,7 +90,7 @@ class Rig {
     this.#publisher ??= await this.server.publisher(this.generator, range(channels * streamsEach, stream));
     const { pipeline = 1 } = this.shape;
     const leastInFlight = Math.max(4 * channels, 32);
-    return this.timed(() => this.generator.publish({ ...this.#publisher, rate, seconds, leastInFlight, pipeline }));
+    return this.timed(() => this.generator.publish({ ...this.#publisher, rate, seconds, leastInFlight, pipeline, meanwhile }));
   }
 
   /** After an earlier publish(): one event, due in a millisecond, with no other work around it. */

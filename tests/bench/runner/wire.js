@@ -52,5 +52,7 @@ export function variedEvent(channel, size, seed) {
 }
 
 export const pusherMessage = (event, data) => JSON.stringify({ event: `pusher:${event}`, data });
+export const refreshMessage = (token) => JSON.stringify({ event: 'crier:refresh', data: { token } });
+export const REFRESHED = 'crier:refreshed';
 export const GREETED = 'connection_established';
 export const SUBSCRIBED = 'subscription_succeeded';

@@ -25,6 +25,8 @@ export function mintToken(claims) {
   return `${signed}.${createHmac('sha256', JWT_SECRET).update(signed).digest('base64url')}`;
 }
 
+export const startCluster = (owner) => startRedisCluster(owner, { replicas: 0, nodeTimeout: 15000 });
+
 export class Crier extends Server {
   static label = 'crier';
   static binary = CRIER_BIN;
@@ -51,7 +53,7 @@ export class Crier extends Server {
     };
     const ca = this.certificate && readFileSync(this.certificate.cert);
     if (broker === 'redis') this.redis = await startRedis(owner);
-    if (broker === 'cluster') this.redis = await startRedisCluster(owner, { replicas: 0, nodeTimeout: 15000 });
+    if (broker === 'cluster') this.redis = await (this.shape.cluster?.() ?? startCluster(owner));
     const redis = this.redis && (await (this.shape.reach?.(owner, this.redis) ?? this.redis)).url;
     const options = { binary: this.constructor.binary, wrapper: ON_SERVER_CORE, ca, config: this.shape.config, admin: this.shape.admin };
     this.endpoint = await startCrier(owner, { redis, ...flags }, options);
@@ -62,7 +64,7 @@ export class Crier extends Server {
   channelName(number) {
     if (this.shape.transport === 'irc') return IRC_ROOM;
     if (this.shape.users) return `${USER_CHANNEL}u${number}`;
-    return `${this.shape.route === 'client' ? 'private-' : ''}c${number}`;
+    return `${this.shape.isPrivate || this.shape.route === 'client' ? 'private-' : ''}c${number}`;
   }
 
   /** Opens WebSockets that subscribe to nothing yet. `readers` say what the first of them are to get. */
@@ -85,6 +87,7 @@ export class Crier extends Server {
       websocket: ['websocket', wire.upgrade, '/app/crier'],
       sse: ['sse', wire.eventStream, '/app/crier/sse'],
       'http2-sse': ['http2-sse', wire.eventStream, '/app/crier/sse'],
+      'http2-poll': ['http2-poll', wire.get, '/app/crier/poll'],
       poll: ['cursor-poll', wire.get, '/app/crier/poll'],
     }[transport];
     const options = transport === 'websocket' ? [this.shape] : [];
