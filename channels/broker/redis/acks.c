@@ -47,7 +47,7 @@ void redis_ack(struct broker *broker, struct slice channel, struct slice user_id
     if (!view)
         return;
     struct resp_decimal id = resp_decimal(position);
-    bool is_gap = redis_gap_between(&view->gaps, op.slot, channel, position - 1, position);
+    bool is_gap = redis_gap_between(view->gaps, op.slot, channel, position - 1, position);
     const struct slice words[] = {channel, user_id, slice_of(id.text),
                                   is_gap ? SLICE("1") : SLICE("0")};
     op.words = words;

@@ -58,17 +58,10 @@ static struct memory *memory_for(struct redis_app_shards *all, unsigned home_slo
             return container_of(link, struct memory, link);
     struct memory *memory = xcalloc(1, sizeof *memory);
     memory->home_slot = home_slot;
+    memory->gaps.all = &all->gaps;
     list_append(&all->memories, &memory->link);
+    list_append(&all->gaps.shards, &memory->gaps.link);
     return memory;
-}
-
-static bool has_gap_elsewhere(const struct app_shard *shard, unsigned slot)
-{
-    list_for_each(link, &shard->all->shards)
-        if (shard_of(link) != shard &&
-            redis_gap_between(&shard_of(link)->view.gaps, slot, SLICE_NONE, 0, UINT64_MAX))
-            return true;
-    return false;
 }
 
 /* A slot that arrives gets a gap. The recorder did not hear what was published to it before the
@@ -81,9 +74,10 @@ static void note_slots(struct app_shard *shard)
         unsigned char *byte = &shard->slots[slot / 8], bit = (unsigned char)(1U << slot % 8);
         bool is_own = redis_shard_of(shards, slot) == shard->view.shard;
         bool has_arrived = is_own && !(*byte & bit) && shard->view.rules;
+        bool had_gap = has_arrived && redis_gaps_note_arrival(&shard->memory->gaps, slot);
         if (has_arrived && redis_rules_are_recorded(shard->view.rules))
-            redis_recorder_missed(shard->recorder, slot, slot);
-        else if (has_arrived && has_gap_elsewhere(shard, slot))
+            redis_recorder_note_arrival(shard->recorder, slot);
+        else if (had_gap)
             redis_recorder_ask_for_gap(shard->recorder, slot, slot);
         *byte = is_own ? *byte | bit : *byte & ~bit;
     }
@@ -138,8 +132,11 @@ void redis_app_shards_follow_slots(struct redis_app_shards *all)
 void redis_app_shards_missed_publish(struct redis_app_shards *all, const struct redis_shard *master)
 {
     struct app_shard *shard = find(all, master);
-    if (shard)
-        redis_recorder_missed(shard->recorder, 0, REDIS_SLOTS - 1);
+    /* A standby tells of it too, since the recorder may fail before it has noticed. */
+    if (shard && !redis_recorder_is_idle(shard->recorder)) {
+        shard->bus_breaks++;
+        redis_heartbeat_soon(shard);
+    }
 }
 
 void redis_app_shards_announce(struct redis_app_shards *all)
@@ -195,6 +192,7 @@ struct redis_app_shards *redis_app_shards_new(struct redis_app *app,
                                      .last_rules = redis_rules_parse(slice_of(app->own_rules))};
     list_init(&all->shards);
     list_init(&all->memories);
+    list_init(&all->gaps.shards);
     redis_session_count(app->session, 1, 1);
     return all;
 }
@@ -205,5 +203,6 @@ void redis_app_shards_free(struct redis_app_shards *all)
         free(container_of(link, struct memory, link));
     redis_session_count(all->app->session, -1, -!all->is_whole);
     redis_rules_free(all->last_rules);
+    free(all->gaps.before_arrival);
     free(all);
 }

@@ -12,7 +12,7 @@
 struct redis_shard_view {
     struct redis_shard *shard;
     struct redis_rules *rules;
-    struct redis_gaps gaps;
+    const struct redis_gaps *gaps;
     uint64_t version; /* changes with the above */
     bool is_settling; /* data was lost, and other workers may yet restore their members */
     /* It came up while Redis refused writes, and nothing may be stored before a recorder has marked

@@ -1,6 +1,8 @@
 #include "channels/broker/redis/chain.h"
 
+#include "base/alloc.h"
 #include "base/glob.h"
+#include "channels/broker/redis/shards/slots.h"
 
 static const uint64_t HOUR = UINT64_C(3600) * 1000 * 1000;
 
@@ -29,8 +31,8 @@ void redis_gaps_parse(struct redis_gaps *gaps, struct slice text)
     }
 }
 
-uint64_t redis_gap_between(const struct redis_gaps *gaps, unsigned slot, struct slice channel,
-                           uint64_t after, uint64_t until)
+static uint64_t latest_on(const struct redis_gaps *gaps, unsigned slot, struct slice channel,
+                          uint64_t after, uint64_t until)
 {
     uint64_t latest = 0;
     for (const struct redis_gap *gap = gaps->items; gap < gaps->items + gaps->count; gap++)
@@ -41,6 +43,39 @@ uint64_t redis_gap_between(const struct redis_gaps *gaps, unsigned slot, struct 
     return latest;
 }
 
+static uint64_t latest_elsewhere(const struct redis_gaps *gaps, unsigned slot, struct slice channel,
+                                 uint64_t after, uint64_t until)
+{
+    uint64_t latest = 0;
+    list_for_each(link, &gaps->all->shards)
+        if (link != &gaps->link)
+            latest = later(latest, latest_on(container_of(link, struct redis_gaps, link), slot,
+                                             channel, after, until));
+    return latest;
+}
+
+bool redis_gaps_note_arrival(struct redis_gaps *gaps, unsigned slot)
+{
+    struct redis_all_gaps *all = gaps->all;
+    if (!all->before_arrival)
+        all->before_arrival = xcalloc(REDIS_SLOTS, sizeof *all->before_arrival);
+    all->before_arrival[slot] = latest_elsewhere(gaps, slot, SLICE_NONE, 0, UINT64_MAX);
+    return all->before_arrival[slot] != 0;
+}
+
+uint64_t redis_gap_between(const struct redis_gaps *gaps, unsigned slot, struct slice channel,
+                           uint64_t after, uint64_t until)
+{
+    uint64_t told_at = latest_on(gaps, slot, channel, after, UINT64_MAX);
+    uint64_t latest = told_at <= until ? told_at : latest_on(gaps, slot, channel, after, until);
+    if (gaps->all->before_arrival)
+        told_at = later(told_at, gaps->all->before_arrival[slot]);
+    after = later(after, latest);
+    until = told_at < until ? told_at : until;
+    return after < until ? later(latest, latest_elsewhere(gaps, slot, channel, after, until))
+                         : latest;
+}
+
 static uint64_t gap_between(const struct redis_chain *chain, uint64_t after, uint64_t until)
 {
     return redis_gap_between(chain->gaps, chain->slot, chain->channel, after, until);
@@ -49,6 +84,16 @@ static uint64_t gap_between(const struct redis_chain *chain, uint64_t after, uin
 static bool is_gap(const struct redis_chain *chain, uint64_t position)
 {
     return gap_between(chain, position - 1, position) != 0;
+}
+
+/* The latest gap between `after` and an entry. Redis may have rolled back several times before a
+ * heartbeat noticed it once, so until then any of its starts may follow a loss. */
+static uint64_t gap_before(const struct redis_chain *chain, uint64_t after,
+                           const struct envelope *entry)
+{
+    uint64_t until = entry->message.position - 1, gap = gap_between(chain, after, until);
+    return !gap && entry->follows_start && after < until && until < chain->gaps->lost_at ? until
+                                                                                         : gap;
 }
 
 /* Whether `position` is a time id from a time since which nothing can have been stored and lost. */
@@ -83,9 +128,10 @@ static bool leads_to(const struct redis_chain *chain, uint64_t since, const stru
     bool is_at_start = next ? next->is_first : !chain->stored;
     if (since == BROKER_START)
         return is_at_start && !may_be_a_tail(chain, next ? next->message.position : chain->now);
+    if (next && (next->is_first || next->follows_start) && since == next->message.position - 1)
+        return true;
     if (is_at_start)
-        return (next && since == next->message.position - 1) ||
-               is_good_time_id(chain, since, next ? next->quiet_since : chain->known_since);
+        return is_good_time_id(chain, since, next ? next->quiet_since : chain->known_since);
     uint64_t before = next ? next->message.previous : chain->stored;
     return since == before || (since > before && is_gap(chain, since));
 }
@@ -118,14 +164,15 @@ bool redis_chain_history_page(const struct redis_chain *chain, const struct brok
     uint64_t end = query->since;
     if (!is_whole || query->since == BROKER_START) {
         end = page->head;
-        if (has_next)
-            end = later(next.is_first ? next.message.position - 1 : next.message.previous,
-                        gap_between(chain, 0, next.message.position - 1));
+        if (has_next) {
+            end = next.is_first ? next.message.position - 1 : next.message.previous;
+            end = later(end, gap_before(chain, end, &next));
+        }
     }
     page->start = is_whole ? query->since : end;
 
     for (; has_next; has_next = envelope_take(&entries, &next)) {
-        uint64_t gap = gap_between(chain, end, next.message.position - 1);
+        uint64_t gap = gap_before(chain, end, &next);
         if (gap)
             append_break(chain, storage, page, &end, gap);
         next.message.previous = end;

@@ -5,17 +5,29 @@
  * and its last gap. A reader from there has missed nothing if the channel is known to have been
  * quiet.
  * - A *gap* is a time at which a shard's channels may have missed something. It appears in each of
- *   them as a BROKER_BREAK at that position. */
+ *   them as a BROKER_BREAK at that position. A slot may have been on any shard, so up to its latest
+ *   gap or arrival the other shards' gaps count too. They reach only a reader who is told anyway.
+ */
 #ifndef CRIER_CHANNELS_BROKER_REDIS_CHAIN_H
 #define CRIER_CHANNELS_BROKER_REDIS_CHAIN_H
 
+#include "base/list.h"
 #include "channels/broker/redis/envelope.h"
 
 enum {
     REDIS_MAX_GAPS = 64
 };
 
+/* The gaps of every shard that an app has known. Zeroed, with its list set up, it is empty. */
+struct redis_all_gaps {
+    struct list shards;
+    uint64_t
+        *before_arrival; /* by slot, the latest gap elsewhere when it moved; its owner frees it */
+};
+
 struct redis_gaps {
+    struct list link; /* in `all`, which is borrowed */
+    struct redis_all_gaps *all;
     uint64_t lost_at;   /* when the shard may last have lost whole channels, or 0 */
     bool are_rollbacks; /* as in struct broker_message */
     size_t count;
@@ -28,6 +40,9 @@ struct redis_gaps {
 
 /* Reads them as lua/heartbeat.lua keeps them. */
 void redis_gaps_parse(struct redis_gaps *gaps, struct slice text);
+
+/* A slot has moved to this shard. Says whether another one has a gap for it. */
+bool redis_gaps_note_arrival(struct redis_gaps *gaps, unsigned slot);
 
 /* The latest of a channel's gaps after `after` and up to `until`, or 0. Without a `channel`, of any
  * in the slot. */

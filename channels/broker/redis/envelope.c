@@ -34,6 +34,12 @@ static uint64_t whole(double number)
     return number > 0 && number < 0x1p63 ? (uint64_t)number : 0;
 }
 
+static bool has_fraction(double number)
+{
+    double size = number < 0 ? -number : number;
+    return size != (double)whole(size);
+}
+
 void envelope_add_number(struct buffer *out, uint64_t number)
 {
     double value = (double)number;
@@ -72,7 +78,8 @@ bool envelope_take(struct slice *bytes, struct envelope *envelope)
                                                   .previous = whole(second),
                                                   .key = kind < KEYED ? SLICE_NONE : key},
                                       .is_first = second < 0,
-                                      .quiet_since = whole(-second)};
+                                      .quiet_since = whole(-second),
+                                      .follows_start = has_fraction(second)};
     return true;
 }
 

@@ -22,6 +22,8 @@ struct envelope {
     /* The channel's first entry has no `previous`, but says since when there was none. */
     bool is_first;
     uint64_t quiet_since;
+    /* It is the channel's first since this Redis began to serve `crier_publish`. */
+    bool follows_start;
 
     struct broker_member member;
     uint64_t version; /* of the members, after this change */

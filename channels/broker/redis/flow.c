@@ -13,15 +13,15 @@ static void report_gaps(struct subscription *subscription, uint64_t until)
     const struct redis_shard_view *view = subscription->view;
     if (subscription->view_version == view->version || !subscription->storage)
         return;
-    uint64_t gap = redis_gap_between(&view->gaps, subscription->slot, channel_of(subscription),
+    uint64_t gap = redis_gap_between(view->gaps, subscription->slot, channel_of(subscription),
                                      subscription->last_gap, until);
-    if (!redis_gap_between(&view->gaps, subscription->slot, channel_of(subscription), until,
+    if (!redis_gap_between(view->gaps, subscription->slot, channel_of(subscription), until,
                            UINT64_MAX))
         subscription->view_version = view->version;
     if (!gap)
         return;
     struct broker_message message = {.origin = BROKER_BREAK,
-                                     .is_rollback = view->gaps.are_rollbacks};
+                                     .is_rollback = view->gaps->are_rollbacks};
     subscription->last_gap = gap;
     if (gap > subscription->head) {
         message.previous = subscription->head;

@@ -94,8 +94,8 @@ static void adopt_state(struct app_shard *shard, struct slice lines)
     if (take_number(&lines) != shard->memory->epoch)
         redis_heartbeat_soon(shard);
     uint64_t rules_changed_at = take_number(&lines);
-    shard->view.gaps.lost_at = take_number(&lines);
-    redis_gaps_parse(&shard->view.gaps, slice_split(&lines, '\n'));
+    shard->memory->gaps.lost_at = take_number(&lines);
+    redis_gaps_parse(&shard->memory->gaps, slice_split(&lines, '\n'));
 
     struct slice rules = slice_split(&lines, '\n');
     rules = rules.len ? rules : slice_of(all->app->own_rules);
@@ -111,7 +111,7 @@ static void adopt_state(struct app_shard *shard, struct slice lines)
         shard->view.has_function = false;
         redis_server_check_soon(shard->server);
     }
-    shard->view.gaps.are_rollbacks = !redis_rules_are_recorded(shard->view.rules);
+    shard->memory->gaps.are_rollbacks = !redis_rules_are_recorded(shard->view.rules);
     replace_rules(&shard->proposed, lines);
     redis_recorder_follow(shard->recorder, shard->view.rules, shard->proposed, rules_changed_at);
     if (shard->is_up)
@@ -161,6 +161,9 @@ static void restore_if_lost(struct app_shard *shard, const redisReply *report)
     struct redis_app_shards *all = shard->all;
     struct memory *memory = shard->memory;
     uint64_t epoch = redis_reply_number(report, REPORT_EPOCH);
+    /* This beat began the epoch, perhaps on a new master. */
+    if (epoch >= redis_reply_number(report, REPORT_NOW))
+        redis_server_reload_soon(shard->server);
     bool lost_data = memory->epoch && memory->epoch != epoch;
     if (lost_data) {
         log_warn("Redis may have lost data under %s; restoring rules, members and counts",
@@ -194,6 +197,7 @@ static void take_report(struct app_shard *shard, const redisReply *report)
         try_going_up(shard);
         return;
     }
+    shard->noted_bus_breaks = shard->sent_bus_breaks;
     struct slice role = redis_reply_string(report, REPORT_ROLE);
     redis_recorder_take_role(shard->recorder,
                              slice_is(role, "recorder")  ? ROLE_RECORDER
@@ -271,6 +275,7 @@ static void beat(struct task *task)
         return;
     shard->is_beating = true;
     shard->sent_phase = all->phase;
+    shard->sent_bus_breaks = shard->bus_breaks;
 
     struct resp_arguments more = {0};
     redis_recorder_report(shard->recorder, &more);
@@ -286,7 +291,8 @@ static void beat(struct task *task)
                        REDIS_NUMBER(lease_fraction(shard, 2, LONGEST_SILENCE_MS) * 1000),
                        REDIS_NUMBER(redis_server_serving_since(shard->server)),
                        REDIS_NUMBER(shard->memory->clock), REDIS_NUMBER(shard->view.version),
-                       REDIS_NUMBER(shard->reaped)),
+                       REDIS_NUMBER(shard->reaped),
+                       REDIS_NUMBER(shard->bus_breaks - shard->noted_bus_breaks)),
             &more, shard->view.shard, .done = on_report, .context = shard});
     shard->reaped = 0;
     buffer_free(&more.bytes);
@@ -356,6 +362,7 @@ struct app_shard *redis_heartbeat_new(struct redis_app_shards *all, struct redis
     struct app_shard *shard = xcalloc(1, sizeof *shard);
     shard->all = all;
     shard->view.shard = master;
+    shard->view.gaps = &memory->gaps;
     shard->memory = memory;
     shard->beat.run = beat;
     shard->inbox_id = xasprintf("%s.%" PRIu64, app->worker, redis_calls_reincarnate(app->calls));

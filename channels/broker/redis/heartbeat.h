@@ -14,6 +14,7 @@ struct memory {
     struct list link;
     unsigned home_slot;
     uint64_t epoch, clock, workers;
+    struct redis_gaps gaps;
 };
 
 struct app_shard {
@@ -38,6 +39,9 @@ struct app_shard {
     bool is_beating, wants_beat, has_beaten;
     bool is_recorded, is_read_only, is_up;
     enum redis_phase sent_phase;
+    /* The cluster bus may have dropped a PUBLISH: seen, told in the beat under way, and noted in
+     * Redis. */
+    unsigned bus_breaks, sent_bus_breaks, noted_bus_breaks;
     bool has_left;
 
     struct redis_migration *migration;
@@ -50,6 +54,7 @@ struct redis_app_shards {
     struct redis_app *app;
     const struct redis_app_shards_listener *listener;
     struct list shards, memories;
+    struct redis_all_gaps gaps;
     struct redis_rules *last_rules;
     bool knows_rules; /* `last_rules` came from Redis */
     enum redis_phase phase;

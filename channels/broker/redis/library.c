@@ -14,6 +14,9 @@ static const unsigned char events_lua[] = {
 static const unsigned char function_lua[] = {
 #include "channels/broker/redis/lua/function.lua.inc"
 };
+static const unsigned char gaps_lua[] = {
+#include "channels/broker/redis/lua/gaps.lua.inc"
+};
 static const unsigned char hash_tag_lua[] = {
 #include "channels/broker/redis/lua/hash_tag.lua.inc"
 };
@@ -68,6 +71,7 @@ static const struct module {
     {"channel", channel_lua, IN_SCRIPT | IN_LIBRARY},
     {"events", events_lua, IN_SCRIPT},
     {"function", function_lua, IN_LIBRARY},
+    {"gaps", gaps_lua, IN_SCRIPT},
     {"hash_tag", hash_tag_lua, IN_SCRIPT | IN_LIBRARY},
     {"heartbeat", heartbeat_lua, IN_SCRIPT},
     {"history", history_lua, IN_SCRIPT | IN_LIBRARY},

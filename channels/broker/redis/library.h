@@ -7,7 +7,7 @@
 
 enum {
     /* Raise it with every release that changes the Lua behind `crier_publish`. */
-    REDIS_LIBRARY_REVISION = 2
+    REDIS_LIBRARY_REVISION = 3
 };
 
 void redis_script_source(struct buffer *out);

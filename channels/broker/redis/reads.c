@@ -37,7 +37,7 @@ void redis_read_finish(struct redis_read *read, uint64_t head)
     if (!error && whole->is_stored) {
         struct redis_chain *chain = &read->chain;
         struct slice entries = buffer_slice(&whole->entries);
-        chain->gaps = &view->gaps;
+        chain->gaps = view->gaps;
         chain->channel = whole->query.channel;
         chain->max_age = whole->max_age_ms * 1000;
         page.head = head ? head : redis_chain_head(chain, 0);

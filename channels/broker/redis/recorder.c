@@ -5,6 +5,7 @@
 #include "base/metrics.h"
 #include "channels/broker/redis/calls.h"
 #include "channels/broker/redis/envelope.h"
+#include "channels/broker/redis/moving_slots.h"
 #include "channels/names/channel_name.h"
 
 enum {
@@ -62,21 +63,12 @@ struct redis_recorder {
     struct slot_range lost, reported_lost;
     struct table told; /* the channels that have heard of that loss already */
 
-    /* Events for a slot on its way out are dropped. Its new shard gives the gap when it arrives, or
-     * this one if it stays after all. */
-    struct list moving;
+    struct redis_moving_slots moving;
 };
 
 struct told_channel {
     struct table_entry entry;
     char name[];
-};
-
-struct moving_slot {
-    struct list link;
-    struct redis_recorder *recorder;
-    unsigned slot;
-    bool is_probing;
 };
 
 struct store_call {
@@ -128,7 +120,8 @@ static bool has_unmarked_loss(const struct redis_recorder *recorder)
     return !is_empty(recorder->lost) || !is_empty(recorder->reported_lost);
 }
 
-void redis_recorder_missed(struct redis_recorder *recorder, unsigned first_slot, unsigned last_slot)
+/* A PUBLISH for these slots may not have been heard. */
+static void note_missed(struct redis_recorder *recorder, unsigned first_slot, unsigned last_slot)
 {
     /* A standby asks too, since the recorder may fail before it has noticed. */
     if (recorder->stores || recorder->role != ROLE_NONE)
@@ -141,6 +134,16 @@ void redis_recorder_ask_for_gap(struct redis_recorder *recorder, unsigned first_
     if (!has_unmarked_loss(recorder))
         recorder->options.wants_heartbeat(recorder->options.owner);
     widen(&recorder->lost, first_slot, last_slot);
+}
+
+void redis_recorder_note_arrival(struct redis_recorder *recorder, unsigned slot)
+{
+    redis_moving_arrived(&recorder->moving, slot, recorder->tick);
+}
+
+static void on_settled(struct redis_moving_slots *moving, unsigned first, unsigned last)
+{
+    note_missed(container_of(moving, struct redis_recorder, moving), first, last);
 }
 
 /* Subscribers need not wait for a gap that Redis cannot store yet. Frees the events. */
@@ -179,55 +182,6 @@ static void forget_told(struct redis_recorder *recorder)
     }
 }
 
-static bool says_moving(const char *error)
-{
-    return strstr(error, "TRYAGAIN") || strstr(error, "the key is on another node");
-}
-
-static bool is_moving(const struct redis_recorder *recorder, unsigned slot)
-{
-    list_for_each(link, &recorder->moving)
-        if (container_of(link, struct moving_slot, link)->slot == slot)
-            return true;
-    return false;
-}
-
-static void forget_moving(struct moving_slot *moving)
-{
-    if (moving->is_probing)
-        redis_calls_forget(moving->recorder->options.app->calls, moving);
-    list_remove(&moving->link);
-    free(moving);
-}
-
-static void on_probed(void *context, const char *error, const redisReply *reply)
-{
-    (void)reply;
-    struct moving_slot *moving = context;
-    moving->is_probing = false;
-    if (!error) {
-        redis_recorder_missed(moving->recorder, moving->slot, moving->slot);
-        forget_moving(moving);
-    }
-}
-
-static void probe_moving(struct redis_recorder *recorder)
-{
-    const struct redis_recorder_options *options = &recorder->options;
-    list_for_each(link, &recorder->moving) {
-        struct moving_slot *moving = container_of(link, struct moving_slot, link);
-        const struct redis_shard *owner = redis_shard_of(options->app->shards, moving->slot);
-        if (owner != options->shard) {
-            forget_moving(moving);
-        } else if (!moving->is_probing) {
-            moving->is_probing = true;
-            redis_op_send(options->app->calls,
-                          &(struct redis_op){"slot", "epoch", moving->slot, .shard = options->shard,
-                                             .done = on_probed, .context = moving});
-        }
-    }
-}
-
 static void end_round(struct redis_recorder *recorder)
 {
     for (size_t i = 0; i < recorder->round_count; i++)
@@ -242,12 +196,8 @@ static void on_stored(void *context, const char *error, const redisReply *reply)
     (void)reply;
     struct store_call *call = context;
     struct redis_recorder *recorder = call->recorder;
-    if (error && says_moving(error)) {
-        struct moving_slot *moving = xmalloc(sizeof *moving);
-        *moving =
-            (struct moving_slot){.recorder = recorder, .slot = recorder->round[call->first]->slot};
-        list_append(&recorder->moving, &moving->link);
-    } else if (error) {
+    if (error &&
+        !redis_moving_note_error(&recorder->moving, recorder->round[call->first]->slot, error)) {
         log_error("cannot record events, so their subscribers get a gap: %s", error);
         struct list failed = LIST_INITIALIZER(failed);
         for (size_t i = call->first; i < call->end; i++) {
@@ -324,7 +274,7 @@ static void store(struct task *task)
     for (size_t bytes = 0;
          count < ROUND_EVENTS && bytes < ROUND_BYTES && !list_empty(&recorder->waiting);) {
         struct heard *heard = take_waiting(recorder);
-        if (is_moving(recorder, heard->slot)) {
+        if (redis_moving_has(&recorder->moving, heard->slot)) {
             free(heard);
         } else {
             round[count++] = heard;
@@ -356,7 +306,7 @@ static void make_room(struct redis_recorder *recorder)
         struct heard *heard = take_waiting(recorder);
         recorder->dropped_tick = recorder->stores ? 0 : heard->tick;
         if (recorder->stores)
-            redis_recorder_missed(recorder, heard->slot, heard->slot);
+            note_missed(recorder, heard->slot, heard->slot);
         free(heard);
     }
 }
@@ -367,7 +317,7 @@ void redis_recorder_forget(struct redis_recorder *recorder)
         return;
     recorder->dropped_tick = recorder->stores ? 0 : heard_of(recorder->waiting.prev)->tick;
     if (recorder->stores)
-        redis_recorder_missed(recorder, 0, REDIS_SLOTS - 1);
+        note_missed(recorder, 0, REDIS_SLOTS - 1);
     drop_before(recorder, UINT64_MAX);
 }
 
@@ -382,7 +332,8 @@ static void on_heard(struct redis_pattern_user *user, struct slice channel, stru
     /* Listeners may disagree about a slot's owner, but must agree about the numbers. */
     recorder->number++;
     unsigned slot = redis_calls_slot(app->calls, channel);
-    if (redis_shard_of(app->shards, slot) != recorder->options.shard)
+    if (redis_shard_of(app->shards, slot) != recorder->options.shard ||
+        redis_moving_has(&recorder->moving, slot))
         return;
 
     bool is_oversized = payload.len > app->options->max_payload_bytes && rule->kind != RULE_STATE;
@@ -454,9 +405,11 @@ static uint64_t stored_before(const struct redis_recorder *recorder)
 {
     if (recorder->role != ROLE_RECORDER)
         return 0;
-    if (recorder->round_count)
-        return recorder->round_tick;
-    return list_empty(&recorder->waiting) ? recorder->tick : heard_of(recorder->waiting.next)->tick;
+    uint64_t tick = recorder->round_count            ? recorder->round_tick
+                    : list_empty(&recorder->waiting) ? recorder->tick
+                                                     : heard_of(recorder->waiting.next)->tick;
+    uint64_t dropped_since = redis_moving_since(&recorder->moving);
+    return dropped_since < tick ? dropped_since : tick;
 }
 
 void redis_recorder_report(struct redis_recorder *recorder, struct resp_arguments *arguments)
@@ -495,7 +448,7 @@ static void set_role(struct redis_recorder *recorder, enum redis_role role)
         recorder->covers = recorder->tick = recorder->dropped_tick = 0;
     }
     if (role == ROLE_RECORDER && recorder->dropped_tick)
-        redis_recorder_missed(recorder, 0, REDIS_SLOTS - 1);
+        note_missed(recorder, 0, REDIS_SLOTS - 1);
 }
 
 void redis_recorder_take_role(struct redis_recorder *recorder, enum redis_role role,
@@ -511,7 +464,6 @@ void redis_recorder_take_role(struct redis_recorder *recorder, enum redis_role r
     } else if (!is_empty(recorder->reported_lost)) {
         redis_recorder_take_refusal(recorder);
     }
-    probe_moving(recorder);
     task_defer(&recorder->store);
 }
 
@@ -531,7 +483,9 @@ struct redis_recorder *redis_recorder_new(const struct redis_recorder_options *o
     recorder->store.run = store;
     recorder->lost = recorder->reported_lost = NO_SLOTS;
     list_init(&recorder->waiting);
-    list_init(&recorder->moving);
+    recorder->moving = (struct redis_moving_slots){
+        .app = options->app, .shard = options->shard, .settled = on_settled};
+    list_init(&recorder->moving.ranges);
     return recorder;
 }
 
@@ -543,8 +497,7 @@ void redis_recorder_free(struct redis_recorder *recorder)
         redis_calls_forget(recorder->options.app->calls, &recorder->calls[i]);
     end_round(recorder);
     forget_told(recorder);
-    list_for_each(link, &recorder->moving)
-        forget_moving(container_of(link, struct moving_slot, link));
+    redis_moving_clear(&recorder->moving);
     task_cancel(&recorder->store);
     free(recorder);
 }

@@ -38,9 +38,8 @@ void redis_recorder_follow(struct redis_recorder *recorder, struct redis_rules *
 void redis_recorder_tick(struct redis_recorder *recorder, uint64_t tick, uint64_t recorded,
                          bool is_own);
 
-/* A PUBLISH for these slots may not have been heard. */
-void redis_recorder_missed(struct redis_recorder *recorder, unsigned first_slot,
-                           unsigned last_slot);
+/* A slot has moved to this shard, and will get a gap. */
+void redis_recorder_note_arrival(struct redis_recorder *recorder, unsigned slot);
 
 /* Asks for a gap on these slots, whatever its role. */
 void redis_recorder_ask_for_gap(struct redis_recorder *recorder, unsigned first_slot,

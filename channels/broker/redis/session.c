@@ -40,7 +40,7 @@ struct redis_server {
     struct timer timer;
     long long revision;
     struct error problem, logged_problem;
-    bool is_checking, wants_check, is_known, evicts;
+    bool is_checking, wants_check, wants_reload, is_known, evicts;
 };
 
 static struct redis_server_user *user_of(struct list *link)
@@ -67,6 +67,12 @@ void redis_server_check_soon(struct redis_server *server)
     server->wants_check = server->is_checking;
     if (!server->is_checking)
         task_defer(&server->check);
+}
+
+void redis_server_reload_soon(struct redis_server *server)
+{
+    server->wants_reload = true;
+    redis_server_check_soon(server);
 }
 
 static void on_timer(struct timer *timer)
@@ -154,7 +160,9 @@ static void on_status(void *context, const struct redis_result *result)
     }
     if (server->revision <= REDIS_LIBRARY_REVISION)
         note_problem(server, result);
-    bool has_changed = false;
+    bool has_changed =
+        apps.len && (server->wants_reload || server->revision < REDIS_LIBRARY_REVISION);
+    server->wants_reload = false;
     list_for_each(link, &server->users) {
         user_of(link)->offered_version = user_of(link)->version;
         has_changed |= user_of(link)->rules && merge_line(&apps, user_of(link));

@@ -41,6 +41,10 @@ void redis_server_leave(struct redis_server *server, struct redis_server_user *u
 /* A user's rules have changed. */
 void redis_server_check_soon(struct redis_server *server);
 
+/* Loads the library anew. A former master that is now its replica thereby forgets when it began to
+ * serve. */
+void redis_server_reload_soon(struct redis_server *server);
+
 /* Its run id, which is empty if Redis does not tell it, and NULL before the first check. */
 const char *redis_server_id(const struct redis_server *server);
 

@@ -92,7 +92,7 @@ static void on_snapshot_failed(struct subscription *subscription, const char *er
 static void take_snapshot(struct subscription *subscription, const redisReply *reply)
 {
     struct redis_chain chain = redis_chain_from(reply, subscription->slot);
-    chain.gaps = &subscription->view->gaps;
+    chain.gaps = subscription->view->gaps;
     chain.channel = channel_of(subscription);
     struct broker_snapshot snapshot = {0};
     if (subscription->storage)

@@ -137,13 +137,15 @@ describe('on a Redis Cluster', () => {
     }
   });
 
-  test('a PUBLISH that the bus drops while the recorder is frozen is told', async (t) => {
+  test('a PUBLISH that the bus drops while the recorder is frozen is told after what came before it', async (t) => {
     const settings = { redis: cluster.url, 'redis-prefix': 'frozen:', history: 'kept', 'lease-time': 2 };
     const recorder = await startCrier(t, settings);
     const client = await connect(t, await startCrier(t, settings), { channels: ['kept'] });
     recorder.signal('SIGSTOP');
     const sender = cluster.masters.find((master) => master !== cluster.masterOf('frozen:kept'));
+    await cluster.masterOf('frozen:kept').command('PUBLISH', 'frozen:kept', JSON.stringify({ event: EVENT, data: 1 }));
     await cluster.breakBusLinks(sender, 'frozen:kept', 'dropped');
     await client.until('crier:gap');
+    assert.equal(story(client.messages)[0], 1);
   });
 });

@@ -5,7 +5,7 @@ import { currentId, publishNumbers, span, story, storyUpTo, subscriberOf } from 
 import { EVENT, fcall } from '../faults/publisher.js';
 import { PAIR, startSite } from '../faults/site.js';
 import { GAP } from '../faults/subscriber.js';
-import { TRANSPORTS, connect, startCrier, startCrierOn, startProxy, waitFor } from '../support/index.js';
+import { TRANSPORTS, connect, startCrier, startCrierOn, startProxy, startRedis, waitFor } from '../support/index.js';
 
 const SETTINGS = { history: ['few=10', 'news*', 'n*=1'], 'lease-time': 1 };
 const DEFAULT_LEASE = { ...SETTINGS, 'lease-time': undefined };
@@ -181,6 +181,54 @@ describe('history in Redis', { concurrency: 4 }, () => {
     links[0].heal();
     assert.deepEqual((await storyUpTo(connected, 3)).slice(0, 2), [1, 'not_recorded']);
     assert.equal((await storyUpTo(await resume(t, nodes[0], 'news', since), 3))[0], 'not_recorded');
+  });
+
+  test('each of two rollbacks that no worker saw is told at its place', async (t) => {
+    const crier = await startCrierOn(t, 'redis', DEFAULT_LEASE);
+    const { redis } = crier;
+    const since = await fcall(redis, 'news', EVENT, 1);
+    await fcall(redis, 'news', EVENT, 2);
+    await crier.stop();
+    for (const lost of [3, 5]) {
+      await redis.command('SAVE');
+      await fcall(redis, 'news', EVENT, lost);
+      await redis.restart();
+      await fcall(redis, 'news', EVENT, lost + 1);
+    }
+    await crier.start();
+    const client = await resume(t, crier, 'news', since);
+    assert.deepEqual((await storyUpTo(client, 6)).slice(1, 6), [2, 'not_recorded', 4, 'not_recorded', 6]);
+    const fromGap = await resume(t, crier, 'news', client.all(GAP)[1].id);
+    assert.deepEqual((await storyUpTo(fromGap, 6)).slice(0, 4), ['not_recorded', 4, 'not_recorded', 6]);
+  });
+
+  test('a rollback is told at its place on a server that was master before', async (t) => {
+    const args = ['--repl-diskless-sync-delay', 0];
+    const [first, second] = await Promise.all([startRedis(t, { args }), startRedis(t, { args })]);
+    const follow = async (replica, master) => {
+      await master.command('REPLICAOF', 'NO', 'ONE');
+      await replica.command('REPLICAOF', '127.0.0.1', master.port);
+      await waitFor(async () => /master_link_status:up/.test(await replica.command('INFO', 'replication')));
+    };
+    const inStep = async (master) => {
+      await master.command('SET', 'mark', '');
+      await waitFor(async () => (await master.command('WAIT', 1, 100)) === 1);
+    };
+    const serve = (redis) => startCrier(t, { redis: redis.url, ...DEFAULT_LEASE });
+    await follow(second, first);
+    await (await serve(first)).stop();
+    await fcall(first, 'news', EVENT, 0);
+    await inStep(first);
+    await follow(first, second);
+    await (await serve(second)).stop();
+    const since = await fcall(second, 'news', EVENT, 1);
+    await fcall(second, 'news', EVENT, 2);
+    await inStep(second);
+    await first.command('REPLICAOF', 'NO', 'ONE');
+    await fcall(second, 'news', EVENT, 3);
+    await fcall(first, 'news', EVENT, 4);
+    const client = await resume(t, await serve(first), 'news', since);
+    assert.deepEqual((await storyUpTo(client, 4)).slice(1, 4), [2, 'not_recorded', 4]);
   });
 
   test('the recorder hands over with no gap to a node that is slow to answer', async (t) => {

@@ -33,6 +33,18 @@ async function writeLayoutOne(redis) {
 }
 
 describe('what crier keeps in Redis', { concurrency: 4 }, () => {
+  test('a function library of an earlier revision is replaced, though the rules are the same', async (t) => {
+    const crier = await startCrierOn(t, 'redis', { history: 'news' });
+    const revision = () => crier.redis.command('FCALL', 'crier_revision', 0);
+    const current = await revision();
+    await crier.stop();
+    const source = (await crier.redis.command('FUNCTION', 'LIST', 'WITHCODE'))[0].at(-1);
+    await crier.redis.command('FUNCTION', 'LOAD', 'REPLACE', source.replace(/REVISION = \d+/, 'REVISION = 2'));
+    assert.equal(await revision(), 2);
+    await crier.start();
+    assert.equal(await revision(), current);
+  });
+
   test('data written in layout 1 is opened', async (t) => {
     const redis = await startRedis(t);
     const id = await writeLayoutOne(redis);

@@ -7,8 +7,8 @@ local decimal, now = call.decimal, call.now()
 local heartbeat = {}
 
 local LAYOUT = '2'
-local MAX_GAPS, LAST_SLOT = 64, 16383
-local NUMBERS = { 'epoch', 'lost_at', 'narrowed_at', 'version', 'clock', 'resumed_at', 'recorded', 'rules_changed_at', 'keep_rules_until', 'reap' }
+local NUMBERS = { 'epoch', 'lost_at', 'narrowed_at', 'version', 'clock', 'resumed_at', 'recorded', 'rules_changed_at', 'keep_rules_until', 'reap',
+  'gap_after' }
 local TEXTS = { 'layout', 'server', 'gaps', 'rules', 'proposed', 'listeners', 'reaper' }
 
 local record, leases, workers = slot.key('app'), slot.key('leases'), slot.key('workers')
@@ -49,16 +49,8 @@ local function describe()
     decimal(shard.lost_at), shard.gaps, shard.rules, shard.proposed }, '\n')
 end
 
--- Something may be missing at `time` from the channels of the slots `low` to `high`, or from those that
--- match `glob`. Past the limit, the two oldest gaps become one.
-function shard.add_gap(time, low, high, glob)
-  local scope = glob and glob:find('^[%w_=@.;:#*-]+$') and ' ' .. glob or ''
-  shard.gaps = ('%s%s %d %d%s,'):format(shard.gaps, decimal(time), low or 0, high or LAST_SLOT, scope)
-  if select(2, shard.gaps:gsub(',', ',')) > MAX_GAPS then
-    local low1, high1, later, low2, high2, rest = shard.gaps:match('^%d+ (%d+) (%d+)[^,]*,(%d+) (%d+) (%d+)[^,]*,(.*)')
-    shard.gaps = ('%s %d %d,%s'):format(later, math.min(low1, low2), math.max(high1, high2), rest)
-  end
-  shard.has_news = true
+function shard.add_gap(...)
+  shard.gaps, shard.has_news = import('gaps').add(shard.gaps, ...), true
 end
 
 -- A restart or a failover may roll writes back and leave every chain whole.
@@ -81,6 +73,17 @@ local function check_rollback(caller)
     shard.lost_at, shard.has_news = shard.epoch, true
   end
   shard.server = caller.server
+end
+
+-- What the bus dropped lies somewhere among the events heard so far, so its gap follows them all.
+local function mark_bus_break(caller)
+  if caller.bus_breaks > 0 then
+    shard.gap_after, shard.must_wake = shard.clock, true
+  end
+  if shard.gap_after > 0 and (shard.recorded >= shard.gap_after or not shard.is_recorded) then
+    shard.gap_after = 0
+    shard.add_gap(now)
+  end
 end
 
 -- Returns whether the caller had a lease, and whether the workers or their rules have changed.
@@ -188,8 +191,8 @@ end
 
 local function read_caller(...)
   local texts = { 'inbox', 'node', 'server', 'phase', 'rules', 'former_rules' }
-  local numbers = { 'lease', 'timeout', 'serving_since', 'seen_clock', 'version', 'reaped', 'covers', 'from', 'recorded',
-    'lost_low', 'lost_high' }
+  local numbers = { 'lease', 'timeout', 'serving_since', 'seen_clock', 'version', 'reaped', 'bus_breaks', 'covers',
+    'from', 'recorded', 'lost_low', 'lost_high' }
   local caller, arguments = {}, { ... }
   for i, name in ipairs(texts) do
     caller[name] = arguments[i]
@@ -240,6 +243,7 @@ function heartbeat.beat(...)
   caller.workers = caller.is_stopping and math.min(worker_count, redis.call('PUBSUB', 'SHARDNUMSUB', workers)[2])
   shard.is_recorded = (shard.rules .. shard.proposed):find('"record":true', 1, true)
   local role, is_settled, from = import('recorders').review(shard, caller)
+  mark_bus_break(caller)
   adopt_proposed_rules()
   local reap, live = assign_reaping(caller)
 

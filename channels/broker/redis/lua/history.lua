@@ -10,6 +10,10 @@ local history = { HEAD = 'head' }
 local BREAK, HEADER_BYTES = 3, 30
 local MAX_PENDING = 1000
 
+-- `crier_publish` stores while no worker watches, so it marks each channel's first entry since the
+-- server's start, by a fraction in the previous position. chain.c can then place a rollback's gap.
+local serving_since, START_MARK = call.serving_since or 0, 0.5
+
 local function header_at(list, index)
   return unpack_struct('>xBddd', command('LINDEX', list, index))
 end
@@ -117,6 +121,9 @@ function history.add(origin, payload)
   local now, previous = call.now(), position
   if previous == 0 then
     previous, total = -channel.quiet_since(total), 0
+  end
+  if position < serving_since then
+    previous = previous + START_MARK
   end
   position, pending = now > position and now or position + 1, pending + 1
   entries[pending] = pack('>BBdddI4', 255, origin, position, previous, total, #payload) .. payload

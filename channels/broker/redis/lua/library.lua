@@ -5,15 +5,13 @@ local publish, call
 -- By prefix, the events that `crier_take_counts` has yet to report. A worker counts its own.
 local counts = {}
 
--- When this server first answered one of these functions. Anything that a restart or a failover lost
--- came before it, and all that is stored since comes after.
-local serving_since
-
+-- `serving_since` is when this server first answered one of these functions. Anything that a restart or
+-- a failover lost came before it, and all that is stored since comes after.
 local function start()
-  local time = redis.call('TIME')
+  call = import('call')
   -- Since Redis 7.2 the clock stands still during a call, and this one may store an event.
-  serving_since = time[1] * 1000000 + time[2] - 1
-  publish, call = import('function'), import('call')
+  call.serving_since = call.now() - 1
+  publish = import('function')
 end
 
 redis.register_function('crier_publish', function(keys, arguments)
@@ -61,7 +59,7 @@ redis.register_function({
     if not publish then
       start()
     end
-    return { serving_since, APPS }
+    return { call.serving_since, APPS }
   end,
   flags = { 'no-writes' },
 })

@@ -6,14 +6,20 @@
 #define HOUR UINT64_C(3600000000)
 #define NOON (1000 * HOUR)
 
-static struct redis_gaps gaps;
+static struct redis_all_gaps all;
+static struct redis_gaps gaps, elsewhere;
 static struct redis_chain chain;
 static struct buffer entries, storage;
 
 static int reset(void **state)
 {
     (void)state;
-    gaps.count = 0;
+    free(all.before_arrival);
+    all.before_arrival = NULL;
+    gaps = elsewhere = (struct redis_gaps){.all = &all};
+    list_init(&all.shards);
+    list_append(&all.shards, &gaps.link);
+    list_append(&all.shards, &elsewhere.link);
     chain = (struct redis_chain){.now = NOON + 900,
                                  .epoch = NOON - 50 * HOUR + 7,
                                  .known_since = NOON - 24 * HOUR + 900,
@@ -121,6 +127,32 @@ TEST(a_gap_stands_at_its_time_in_the_channels_of_its_slots)
     assert_false(is_whole(NOON + 250));
 }
 
+static void set_gap(struct redis_gaps *shard, uint64_t time)
+{
+    shard->count = 1;
+    shard->items[0] = (struct redis_gap){.time = time, .last_slot = 16383};
+}
+
+TEST(another_shards_gap_counts_only_before_an_own_gap_or_an_arrival)
+{
+    store(NOON + 100);
+    store(NOON + 200);
+    set_gap(&elsewhere, NOON + 150);
+    assert_int_equal(read_since(NOON + 100).count, 1);
+    set_gap(&gaps, NOON + 50);
+    assert_int_equal(read_since(NOON + 100).count, 1);
+
+    set_gap(&gaps, NOON + 250);
+    assert_int_equal(read_since(NOON + 100).messages[0].position, NOON + 150);
+    gaps.count = 0;
+    assert_true(redis_gaps_note_arrival(&gaps, chain.slot));
+    assert_int_equal(read_since(NOON + 100).messages[0].position, NOON + 150);
+    assert_true(is_whole(NOON + 150));
+
+    set_gap(&elsewhere, NOON + 300);
+    assert_int_equal(redis_chain_head(&chain, 0), NOON + 200);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -130,6 +162,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_time_id_from_before_a_flush_is_a_loss, reset, reset),
         cmocka_unit_test_setup_teardown(a_gap_stands_at_its_time_in_the_channels_of_its_slots,
                                         reset, reset),
+        cmocka_unit_test_setup_teardown(
+            another_shards_gap_counts_only_before_an_own_gap_or_an_arrival, reset, reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
