@@ -17,6 +17,7 @@ struct state {
      * older than what they had: each confirmation serves all who came before it was asked for. */
     struct list new_readers, confirming_readers, unconfirmed_readers;
     uint64_t intact_since; /* the store has missed and lost nothing since this position */
+    uint64_t kept_since;   /* it has lost nothing since this one */
     uint64_t whole_at;     /* during a load, the position at which the copy was last whole */
     uint64_t max_age_ms;   /* that the keys' timers were started for */
     bool is_whole;
@@ -116,8 +117,11 @@ static void on_changed(void *owner, const struct broker_message *message)
     }
     state->intact_since = message->position;
     struct event unused;
+    enum gap gap = event_parse(&unused, message, 0);
+    if (gap != GAP_NOT_RECORDED)
+        state->kept_since = message->position;
     if (state->is_whole)
-        publish_gap(state, event_parse(&unused, message, 0));
+        publish_gap(state, gap);
 }
 
 static void on_reset(void *owner)
@@ -126,7 +130,7 @@ static void on_reset(void *owner)
     if (state->is_whole)
         state->whole_at = state->channel->position;
     state->is_whole = false;
-    state->intact_since = 0;
+    state->intact_since = state->kept_since = 0;
     table_for_each(entry, &state->views) {
         readers_restart(view_of(entry));
         view_clear(view_of(entry));
@@ -174,6 +178,12 @@ static bool is_broken_after(const struct state *state, uint64_t position)
     return position && (position < state->intact_since || position > state->channel->position);
 }
 
+static enum gap gap_after(const struct state *state, uint64_t position)
+{
+    bool is_kept = position >= state->kept_since && position <= state->channel->position;
+    return is_kept ? GAP_NOT_RECORDED : GAP_HISTORY_LOST;
+}
+
 static void enter(struct state *state, struct state_reader *reader)
 {
     uint64_t position = state->channel->position;
@@ -183,7 +193,7 @@ static void enter(struct state *state, struct state_reader *reader)
                                  has_gap ? reader->since : position);
     reader->is_acknowledged = true;
     if (has_gap)
-        subscription_send_gap(reader->subscription, GAP_HISTORY_LOST, position);
+        subscription_send_gap(reader->subscription, gap_after(state, reader->since), position);
     struct state_view *view = open_view(state, reader->choice);
     view->reader_count++;
     reader_enter(reader, view);
@@ -218,15 +228,18 @@ static void admit(struct state *state, struct list *readers)
     }
 }
 
-static void on_loaded(void *owner, uint64_t intact_since)
+static void on_loaded(void *owner, const struct broker_page *page)
 {
     struct state *state = owner;
     state->channel->position = state_sync_position(state->sync);
-    if (intact_since > state->intact_since)
-        state->intact_since = intact_since;
+    uint64_t kept_since = page->kept_since ? page->kept_since : page->start;
+    if (page->start > state->intact_since)
+        state->intact_since = page->start;
+    if (kept_since > state->kept_since)
+        state->kept_since = kept_since;
     state->is_whole = true;
     if (is_broken_after(state, state->whole_at))
-        publish_gap(state, GAP_HISTORY_LOST);
+        publish_gap(state, gap_after(state, state->whole_at));
     table_for_each(entry, &state->views) {
         view_of(entry)->is_whole = true;
         readers_wake(view_of(entry));

@@ -160,7 +160,10 @@ struct broker_page {
     uint64_t head;  /* 0 if the channel has no history */
     const struct broker_message *messages;
     size_t count;
-    bool has_more; /* set only by a state */
+    /* These are set only by a state. */
+    bool has_more;
+    uint64_t
+        kept_since; /* if not 0, from here to `start` it may have missed changes, but lost none */
 };
 
 struct broker_channel_stats {

@@ -60,7 +60,7 @@ static void load_page(struct state_sync *sync, const struct broker_page *page)
     }
     sync->is_loading = page->has_more && taken == page->count;
     if (!sync->is_loading)
-        sync->listener->loaded(sync->owner, page->start);
+        sync->listener->loaded(sync->owner, page);
 }
 
 static void on_page(void *context, const char *error, const struct broker_page *page)

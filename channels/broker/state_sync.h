@@ -12,8 +12,8 @@ struct state_sync_listener {
     /* One with a `key` is that key's latest; any other marks a change that the store missed.
      * During a load, different keys come in no order. */
     void (*changed)(void *owner, const struct broker_message *message);
-    /* The store has missed and lost nothing since `intact_since`. */
-    void (*loaded)(void *owner, uint64_t intact_since);
+    /* `page` is the load's last, and says since when the store is intact. */
+    void (*loaded)(void *owner, const struct broker_page *page);
     /* All that was stored before state_sync_confirm() has been passed on. May be NULL. */
     void (*confirmed)(void *owner);
 };

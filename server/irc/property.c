@@ -271,10 +271,10 @@ static void on_message(void *owner, const struct broker_message *message)
     entry->is_in_store = true;
 }
 
-static void on_loaded(void *owner, uint64_t intact_since)
+static void on_loaded(void *owner, const struct broker_page *page)
 {
     (void)owner;
-    (void)intact_since;
+    (void)page;
     struct entry *epoch = find("", IRC_EPOCH, "");
     bool is_store_new = !epoch || !epoch->is_in_store;
     bool may_have_missed_removals = loop_now_ms() - last_live_ms >= REMOVAL_KEPT_MS;

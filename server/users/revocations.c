@@ -151,9 +151,9 @@ static void store_again(void *app, struct slice user_id, uint64_t time_ms)
     store(app, user_id, time_ms, NULL);
 }
 
-static void on_loaded(void *owner, uint64_t intact_since)
+static void on_loaded(void *owner, const struct broker_page *page)
 {
-    (void)intact_since;
+    (void)page;
     struct revocations *revocations = owner;
     struct app *app = revocations->app;
     size_t count = access_revocation_count(app->access);

@@ -4,7 +4,7 @@
 
 enum {
     IDEMPOTENCY_MS = 10 * 60 * 1000,
-    MAX_IDEMPOTENCY_BYTES = 128 * 1024 * 1024, /* about a million keys */
+    MAX_IDEMPOTENCY_BYTES = 128 * 1024 * 1024,
 };
 
 struct message_callback {

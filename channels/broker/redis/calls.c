@@ -188,6 +188,12 @@ void redis_calls_recover(struct redis_calls *calls)
     }
 }
 
+/* A slot's calls all name one key, so that a redirection cannot reorder them unnoticed. */
+static struct slice key_for_order(unsigned slot)
+{
+    return slice_of(redis_slot_tag(slot));
+}
+
 static void transmit(struct call *call)
 {
     struct redis_calls *calls = call->calls;
@@ -208,13 +214,13 @@ static void transmit(struct call *call)
     struct slice record = {key.data, record_len};
     const struct redis_shard_view *view = redis_view_of(app->app_shards, call->slot);
     call->needs_script |= !view || !view->has_function;
-    struct redis_request request = {NULL,
-                                    RESP_WORDS(SLICE("FCALL"), slice_of(calls->function),
-                                               SLICE("2"), record, buffer_slice(&key),
-                                               slice_of(options->prefix), slice_of(app->worker),
-                                               REDIS_NUMBER(calls->incarnation),
-                                               REDIS_NUMBER(call->number), slice_of(reporting)),
-                                    .more = &call->arguments, .key = record, .shard = call->shard};
+    struct redis_request request = {
+        NULL,
+        RESP_WORDS(SLICE("FCALL"), slice_of(calls->function), SLICE("2"), record,
+                   buffer_slice(&key), slice_of(options->prefix), slice_of(app->worker),
+                   REDIS_NUMBER(calls->incarnation), REDIS_NUMBER(call->number),
+                   slice_of(reporting)),
+        .more = &call->arguments, .key = key_for_order(call->slot), .shard = call->shard};
     if (call->needs_script) {
         request.script = calls->script;
         request.words += 2;
@@ -300,10 +306,8 @@ static void send_plain(struct redis_calls *calls, const struct redis_op *op)
     call->is_plain = true;
     add_callback(call, op->done, op->context);
     list_append(&calls->sent, &call->link);
-    struct redis_request request = {.words = op->words,
-                                    .count = op->count,
-                                    .key = slice_of(redis_slot_tag(op->slot)),
-                                    .shard = op->shard};
+    struct redis_request request = {
+        .words = op->words, .count = op->count, .key = key_for_order(op->slot), .shard = op->shard};
     redis_call(calls->app->client, &request, on_replied, call);
 }
 

@@ -189,7 +189,9 @@ bool redis_chain_history_page(const struct redis_chain *chain, const struct brok
 bool redis_chain_state_page(const struct redis_chain *chain, struct slice entries,
                             struct buffer *storage, struct broker_page *page)
 {
-    page->start = later(later(chain->known_since, chain->epoch), gap_between(chain, 0, page->head));
+    uint64_t kept_since = later(chain->known_since, chain->epoch);
+    page->kept_since = chain->gaps->are_rollbacks ? 0 : kept_since;
+    page->start = later(kept_since, gap_between(chain, 0, page->head));
     if (page->start > page->head)
         page->start = page->head;
     for (struct envelope entry; envelope_take(&entries, &entry);) {

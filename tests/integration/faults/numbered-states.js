@@ -62,9 +62,7 @@ export class NumberedStates extends NumberedEvents {
       const n = ledger.findIndex((outcome, n) => isLost(outcome, n) && (complete.includes(route) || times[route][n] > toldAt));
       return n < 0 ? [] : [`${route} ${n} lost${times[route][n] > toldAt ? ' silently' : ', though stored'}`];
     });
-    // A state keeps only the time since which it is whole, so one who resumes is not told why.
-    const allowed = gaps.length > 0 ? [...gaps, 'history_lost'] : [];
     const unfinished = loading ? ['a snapshot never ended'] : [];
-    return [...unfinished, ...losses, ...findStepsBack(seen[channel]), ...findNeedlessGaps(seen[channel], allowed)];
+    return [...unfinished, ...losses, ...findStepsBack(seen[channel]), ...findNeedlessGaps(seen[channel], gaps)];
   }
 }

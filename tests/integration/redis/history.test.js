@@ -61,6 +61,28 @@ describe('history in Redis', { concurrency: 4 }, () => {
     assert.equal(seen.at(-2), 'not_recorded');
   });
 
+  test('a state says of a time without a recorder that it was not recorded, not that it was lost', async (t) => {
+    const crier = await startCrierOn(t, 'redis', { state: 'prices' });
+    const since = await fcall(crier.redis, 'prices', EVENT, 1);
+    await crier.stop();
+    await crier.start();
+    assert.deepEqual(await storyUpTo(await resume(t, crier, 'prices', since), 1), ['not_recorded', 1]);
+    await crier.stop();
+    await crier.redis.command('FLUSHALL');
+    await crier.start();
+    await fcall(crier.redis, 'prices', EVENT, 2);
+    assert.deepEqual(await storyUpTo(await resume(t, crier, 'prices', since), 2), ['history_lost', 2]);
+  });
+
+  test("a subscribe renews a quiet channel's latest position", async (t) => {
+    const crier = await startCrierOn(t, 'redis', DEFAULT_LEASE);
+    const head = 'crier:!{crier:news}head';
+    await fcall(crier.redis, 'news', EVENT, 1);
+    await crier.redis.command('EXPIRE', head, 60);
+    await connect(t, crier, { channels: ['news'] });
+    assert.ok((await crier.redis.command('TTL', head)) > 24 * 3600);
+  });
+
   test('FCALL is an error once Redis has lost what crier installed', async (t) => {
     const crier = await startCrierOn(t, 'redis', SETTINGS);
     await crier.stop();

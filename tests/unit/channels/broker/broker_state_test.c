@@ -180,9 +180,9 @@ static void on_changed(void *changes_left, const struct broker_message *message)
     }
 }
 
-static void on_loaded(void *changes_left, uint64_t intact_since)
+static void on_loaded(void *changes_left, const struct broker_page *page)
 {
-    (void)intact_since;
+    (void)page;
     *(int *)changes_left = 0;
 }
 
