@@ -16,10 +16,10 @@ enum {
 
 struct waiter {
     struct list link;
-    void (*start)(int fd);
     int fd;
 };
 
+static void (*start)(int fd);
 static struct fair_group groups[GROUPS];
 static struct list queue = LIST_INITIALIZER(queue);
 
@@ -28,21 +28,6 @@ static struct waiter *next_waiter(void)
     struct list *link = fair_queue_pop(&queue);
     return link ? container_of(link, struct waiter, link) : NULL;
 }
-
-static void start_some(struct task *task)
-{
-    uint64_t deadline_us = clock_steady_us() + SLICE_US;
-    for (int count = 0; count < MIN_READS || clock_steady_us() < deadline_us; count++) {
-        struct waiter *waiter = next_waiter();
-        if (!waiter)
-            return;
-        waiter->start(waiter->fd);
-        free(waiter);
-    }
-    task_yield(task);
-}
-
-static struct task task = {.run = start_some};
 
 static bool has_time_in_this_turn(void)
 {
@@ -56,6 +41,18 @@ static bool has_time_in_this_turn(void)
     return count++ < MIN_READS || now_us < deadline_us;
 }
 
+static void start_some(struct task *task)
+{
+    for (struct waiter *waiter; has_time_in_this_turn() && (waiter = next_waiter());) {
+        start(waiter->fd);
+        free(waiter);
+    }
+    if (!list_empty(&queue))
+        task_yield(task);
+}
+
+static struct task task = {.run = start_some};
+
 static struct fair_group *group_of(int fd)
 {
     char text[PEEK_BYTES];
@@ -66,12 +63,17 @@ static struct fair_group *group_of(int fd)
     return &groups[table_hash(method_and_path.data, method_and_path.len) % GROUPS];
 }
 
-bool first_read_may_start(int fd, bool is_tls, void (*start)(int fd))
+void first_reads_open(void (*new_start)(int fd))
+{
+    start = new_start;
+}
+
+bool first_read_may_start(int fd, bool is_tls)
 {
     if (list_empty(&queue) && has_time_in_this_turn())
         return true;
     struct waiter *waiter = xmalloc(sizeof *waiter);
-    *waiter = (struct waiter){.start = start, .fd = fd};
+    *waiter = (struct waiter){.fd = fd};
     fair_queue_push(&queue, is_tls ? groups : group_of(fd), &waiter->link);
     task_defer(&task);
     return false;

@@ -6,9 +6,12 @@
 
 #include <stdbool.h>
 
-/* Whether the socket may be read now. If not, `start` is called with `fd` when its turn comes, even
- * if it has closed by then. Sockets without TLS take turns by the path that they ask for. */
-bool first_read_may_start(int fd, bool is_tls, void (*start)(int fd));
+/* `start` is called for each socket that had to wait, even if it has closed by then. */
+void first_reads_open(void (*start)(int fd));
+
+/* Whether the socket may be read now; if not, it waits. Sockets without TLS take turns by the path
+ * that they ask for. */
+bool first_read_may_start(int fd, bool is_tls);
 
 /* Forgets those that wait. */
 void first_reads_close(void);

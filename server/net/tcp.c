@@ -336,7 +336,7 @@ static void start_first_read(int fd)
 
 static bool takes_first_read(struct tcp_socket *tcp)
 {
-    tcp->has_been_read = first_read_may_start(tcp->socket.fd, tcp->is_tls, start_first_read);
+    tcp->has_been_read = first_read_may_start(tcp->socket.fd, tcp->is_tls);
     tcp->awaits_first_read = !tcp->has_been_read;
     update_watch(tcp);
     return tcp->has_been_read;
@@ -387,6 +387,7 @@ bool tcp_has_chosen_http2(const struct socket *socket)
 
 bool tcp_open(struct error *error)
 {
+    first_reads_open(start_first_read);
     return poller_open(on_ready, error);
 }
 
