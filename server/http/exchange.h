@@ -12,11 +12,12 @@ struct batch;
 struct exchange;
 struct socket;
 
-/* The end of a body, whose first part many answers share and none copies. Zeroed, it is empty. */
+/* The end of a body that is no stream's, whose large first part is sent from where it lies. Zeroed,
+ * it is empty. */
 struct body_tail {
     struct slice shared;
-    struct batch *batch; /* keeps `shared` alive; a socket takes a reference of its own */
-    struct slice rest;
+    struct batch *batch; /* keeps `shared` alive, or is NULL; a socket takes its own reference */
+    struct slice rest;   /* only after `shared` */
 };
 
 struct response {

@@ -10,6 +10,7 @@
 
 enum {
     MAX_OVERLAPPING = 256,
+    MAX_COPIED_BODY_BYTES = 8192,
     SLOWEST_READER_BYTES_A_MS = 8,
 };
 
@@ -154,24 +155,27 @@ static void add_head(struct buffer *out, const struct answer *answer, bool is_la
     buffer_add_text(out, is_last ? "Connection: close\r\n\r\n" : "Connection: keep-alive\r\n\r\n");
 }
 
-/* Whatever may be followed at once waits to share its send. So does the answer to a publish, which
- * lets the event go out first. */
+/* A small answer that may be followed at once waits to share its send. So does that to a publish,
+ * which lets the event go out first. */
 static void write_answer(struct http1 *connection, const struct answer *answer, bool is_last)
 {
     static struct buffer out;
     out.len = 0;
     add_head(&out, answer, is_last);
-    bool fits = answer->body.len <= SOCKET_WRITE_BYTES;
-    if (fits)
-        buffer_add(&out, answer->body);
+    const struct body_tail *tail = &answer->tail;
+    if (answer->body.len > MAX_COPIED_BODY_BYTES || tail->shared.len) {
+        const struct write_part parts[WRITE_PARTS] = {{buffer_slice(&out), NULL},
+                                                      {answer->body, NULL},
+                                                      {tail->shared, tail->batch},
+                                                      {tail->rest, NULL}};
+        tcp_write_parts(connection->socket, parts);
+        return;
+    }
+    buffer_add(&out, answer->body);
     if (connection->are_overlapping || connection->input || answer->is_stream)
         tcp_queue(connection->socket, buffer_slice(&out));
     else
         socket_write(connection->socket, buffer_slice(&out));
-    if (!fits)
-        socket_write(connection->socket, answer->body);
-    socket_write_shared(connection->socket, answer->tail.shared, answer->tail.batch);
-    socket_write(connection->socket, answer->tail.rest);
 }
 
 static struct socket *send_answer(struct exchange *base, const struct answer *answer)

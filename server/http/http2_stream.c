@@ -148,7 +148,7 @@ static void submit_head(struct http2_stream *stream, const struct answer *answer
 static void push_body(struct http2_stream *stream, const struct answer *answer)
 {
     struct slice last = answer->body;
-    if (answer->tail.batch) {
+    if (answer->tail.shared.len) {
         /* Or the stream would end with the first part. */
         stream->socket.is_finishing = false;
         push(stream, answer->body, NULL);

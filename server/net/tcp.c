@@ -116,19 +116,35 @@ void tcp_await_room(struct tcp_socket *tcp)
     update_watch(tcp);
 }
 
-/* How many of the bytes are dealt with: on a failure, all. */
+/* How many of `len` bytes are dealt with, by the result of sending them: on a failure, all. */
+static size_t count_sent(struct tcp_socket *tcp, ssize_t sent, size_t len)
+{
+    if (sent < 0 && errno != EAGAIN && errno != EINTR) {
+        socket_break(&tcp->socket);
+        return len;
+    }
+    if (sent < (ssize_t)len)
+        tcp_await_room(tcp);
+    return sent < 0 ? 0 : (size_t)sent;
+}
+
 static size_t send_some(struct tcp_socket *tcp, struct slice bytes)
 {
     if (tcp->is_full)
         return 0;
-    ssize_t sent = send(tcp->socket.fd, bytes.data, bytes.len, MSG_NOSIGNAL);
-    if (sent < 0 && errno != EAGAIN && errno != EINTR) {
-        socket_break(&tcp->socket);
-        return bytes.len;
+    return count_sent(tcp, send(tcp->socket.fd, bytes.data, bytes.len, MSG_NOSIGNAL), bytes.len);
+}
+
+static size_t send_parts(struct tcp_socket *tcp, const struct write_part parts[WRITE_PARTS])
+{
+    struct iovec vectors[WRITE_PARTS];
+    size_t len = 0;
+    for (size_t i = 0; i < WRITE_PARTS; i++) {
+        vectors[i] = (struct iovec){(void *)parts[i].bytes.data, parts[i].bytes.len};
+        len += parts[i].bytes.len;
     }
-    if (sent < (ssize_t)bytes.len)
-        tcp_await_room(tcp);
-    return sent < 0 ? 0 : (size_t)sent;
+    struct msghdr message = {.msg_iov = vectors, .msg_iovlen = WRITE_PARTS};
+    return count_sent(tcp, sendmsg(tcp->socket.fd, &message, MSG_NOSIGNAL), len);
 }
 
 static void on_flush_due(struct task *task);
@@ -231,6 +247,19 @@ static void write_tcp(struct socket *socket, struct slice bytes, struct batch *b
         output_add(&unsent_of(tcp)->bytes, bytes, batch);
     if (has_earlier)
         flush(tcp);
+}
+
+void tcp_write_parts(struct socket *socket, const struct write_part parts[WRITE_PARTS])
+{
+    struct tcp_socket *tcp = tcp_of(socket);
+    bool can_send = !tcp->is_tls && !tcp->unsent && !socket_is_blocked(socket);
+    size_t sent = can_send ? send_parts(tcp, parts) : 0;
+    for (size_t i = 0; i < WRITE_PARTS; i++) {
+        size_t done = sent < parts[i].bytes.len ? sent : parts[i].bytes.len;
+        sent -= done;
+        if (done < parts[i].bytes.len)
+            socket_write_shared(socket, slice_skip(parts[i].bytes, done), parts[i].batch);
+    }
 }
 
 void tcp_queue(struct socket *socket, struct slice bytes)

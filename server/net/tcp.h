@@ -41,6 +41,18 @@ static inline struct tcp_socket *tcp_of(const struct socket *socket)
  * whatever is written by then. */
 void tcp_queue(struct socket *socket, struct slice bytes);
 
+enum {
+    WRITE_PARTS = 4
+};
+
+struct write_part {
+    struct slice bytes;  /* may be empty */
+    struct batch *batch; /* keeps them alive, or is NULL */
+};
+
+/* Like socket_write_shared() for each, but without TLS they share one send. */
+void tcp_write_parts(struct socket *socket, const struct write_part parts[WRITE_PARTS]);
+
 /* While it is paused, input stays in the kernel, and a peer that leaves may go unnoticed. */
 void tcp_pause(struct socket *socket, bool is_paused);
 

@@ -61,11 +61,13 @@ static struct slice make_body(const struct cursor *cursor, const struct gathered
     buffer_add(&body, SLICE("{\"cursor\":\""));
     cursor_add(&body, cursor);
     buffer_add(&body, SLICE("\",\"messages\":["));
-    buffer_add(&body, messages->own);
-    if (may_share && messages->shared.len > SMALL_RESPONSE_BYTES) {
-        tail = (struct body_tail){messages->shared, messages->batch, slice_of(body_end)};
+    struct slice last = messages->shared.len ? messages->shared : messages->own;
+    if (messages->shared.len)
+        buffer_add(&body, messages->own);
+    if (may_share && last.len > SMALL_RESPONSE_BYTES) {
+        tail = (struct body_tail){last, messages->batch, slice_of(body_end)};
     } else {
-        buffer_add(&body, messages->shared);
+        buffer_add(&body, last);
         buffer_add_text(&body, body_end);
     }
     return buffer_slice(&body);

@@ -31,10 +31,16 @@ struct reader {
     char key[MAX_KEY_BYTES + 1];
 };
 
+/* What the kernel does not take of a read is copied, so a stream reads a write's worth at a time,
+ * unless each read is a trip through the broker. */
 static struct request_args next_read(const struct reader *reader)
 {
-    return (struct request_args){REQUEST_XHR_READ, slice_of(reader->key), reader->serial,
-                                 ROLLOVER_BYTES - reader->sent_bytes, SLICE_NONE};
+    struct slice key = slice_of(reader->key);
+    size_t limit = ROLLOVER_BYTES - reader->sent_bytes;
+    if (reader->is_stream && limit > SOCKET_WRITE_BYTES &&
+        relay_has_target(reader->app->relay, key))
+        limit = SOCKET_WRITE_BYTES;
+    return (struct request_args){REQUEST_XHR_READ, key, reader->serial, limit, SLICE_NONE};
 }
 
 static void read_on(void *owner)
@@ -67,12 +73,13 @@ static void write_stream(struct reader *reader, struct slice frames, bool is_las
     static const struct socket_handler handler = {.writable = read_on, .closed = on_client_gone};
     if (reader->exchange) {
         reader->socket = exchange_stream(
-            reader->exchange, &(struct response){.status = 200, .content_type = CONTENT_TYPE});
+            reader->exchange,
+            &(struct response){.status = 200, .content_type = CONTENT_TYPE, .body = frames});
         reader->exchange = NULL;
+    } else if (reader->socket) {
+        socket_write(reader->socket, frames);
     }
     struct socket *socket = reader->socket;
-    if (socket)
-        socket_write(socket, frames);
     if (!socket || is_last) {
         if (socket)
             socket_finish(socket, CLOSE_TIMEOUT_MS, true);

@@ -52,6 +52,12 @@ static void answer_read(struct xhr_session *xhr)
     struct gather gather = {.framing = frame_message, .max_bytes = xhr->read_limit - body.len};
     struct slice frames;
     size_t count = backlog_gather(backlog, &gather, &frames);
+    if (count && !body.len && !xhr->close_message.len) {
+        /* The usual answer is the frames alone, which need no copy. */
+        session_answer(&xhr->session, REQUEST_ANSWERED, frames);
+        backlog_consume(backlog, count);
+        return;
+    }
     buffer_add(&body, frames);
     backlog_consume(backlog, count);
 
