@@ -21,6 +21,7 @@ struct socket_wait {
 static struct wait_queue idle = {.waits = LIST_INITIALIZER(idle.waits)};
 static struct wait_queue arriving = {.waits = LIST_INITIALIZER(arriving.waits)};
 static struct wait_queue arriving_streams = {.waits = LIST_INITIALIZER(arriving_streams.waits)};
+static struct wait_queue sending = {.waits = LIST_INITIALIZER(sending.waits)};
 static size_t resting_count;
 
 static struct socket_wait *wait_of(struct socket *socket)
@@ -89,6 +90,11 @@ void socket_set_idle(struct socket *socket)
     join_queue(socket, &idle);
 }
 
+void socket_set_sending(struct socket *socket)
+{
+    join_queue(socket, &sending);
+}
+
 static bool expire_oldest(const struct wait_queue *queue)
 {
     if (!queue->count)
@@ -112,5 +118,5 @@ size_t sockets_resting(void)
 
 bool sockets_make_room(void)
 {
-    return expire_oldest(&idle) || expire_oldest(&arriving);
+    return expire_oldest(&idle) || expire_oldest(&arriving) || expire_oldest(&sending);
 }

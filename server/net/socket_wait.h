@@ -15,13 +15,17 @@ void socket_set_idle(struct socket *socket);
  * hold tens of kilobytes, so when they are too many the oldest expires. */
 void socket_set_arriving(struct socket *socket);
 
+/* Counts it among those that would be idle, but that their peer has yet to take an answer. */
+void socket_set_sending(struct socket *socket);
+
 /* Undoes all of the above. */
 void socket_stop_waiting(struct socket *socket);
 
-/* The files of those that are idle or arriving, and have no close message to deliver. */
+/* The files of those that are idle, arriving or sending, and have no close message to deliver. */
 size_t sockets_resting(void);
 
-/* Closes the socket that has been idle, or else arriving, for longest. False if there is none. */
+/* Closes the socket that has been idle for longest, or else arriving, or else sending. False if
+ * there is none. */
 bool sockets_make_room(void);
 
 #endif
