@@ -3,6 +3,7 @@
 #include "server/http/exchange_state.h"
 #include "server/http/http1_parser.h"
 #include "server/http/http2.h"
+#include "server/http/keep_alive.h"
 #include "server/http/response_head.h"
 #include "server/http/upgrade.h"
 #include "server/net/socket_wait.h"
@@ -11,7 +12,6 @@
 enum {
     MAX_OVERLAPPING = 256,
     MAX_COPIED_BODY_BYTES = 8192,
-    SLOWEST_READER_BYTES_A_MS = 8,
 };
 
 /* What has arrived and not yet started. A socket that waits for an answer or a request has none. */
@@ -103,16 +103,6 @@ static void on_closed(void *owner)
     free_if_unused(connection);
 }
 
-/* A peer that is behind must empty its own buffer before it takes any more. */
-static void finish(struct socket *socket)
-{
-    socket_finish(socket, CLOSE_TIMEOUT_MS, true);
-    size_t unsent = socket->is_broken ? 0 : tcp_unsent_bytes(socket);
-    if (unsent)
-        socket_set_deadline(socket, CLOSE_TIMEOUT_MS +
-                                        (unsent + SOCKET_WRITE_BYTES) / SLOWEST_READER_BYTES_A_MS);
-}
-
 /* Decides what the socket waits for now. */
 static void settle(struct http1 *connection)
 {
@@ -123,7 +113,7 @@ static void settle(struct http1 *connection)
     bool has_waiting = input && (input->parser.progress == HTTP1_DONE || input->unread.len);
     bool has_ended = socket && tcp_of(socket)->has_input_ended && !has_waiting;
     if (socket && !connection->newest && (connection->is_closing || has_ended))
-        finish(give_up_socket(connection));
+        keep_alive_end(give_up_socket(connection), false);
     if (!connection->socket) {
         free_if_unused(connection);
         return;
@@ -136,13 +126,12 @@ static void settle(struct http1 *connection)
     }
     if (connection->newest)
         return;
-    if (input && !has_waiting && !input->has_deadline) {
+    if (!input || has_waiting) {
+        keep_alive_wait(socket);
+    } else if (!input->has_deadline) {
         input->has_deadline = true;
         socket_set_deadline(socket, net_options.handshake_timeout_ms);
         socket_set_arriving(socket);
-    } else if (!socket->wait) {
-        socket_set_deadline(socket, KEEP_ALIVE_MS);
-        socket_set_idle(socket);
     }
 }
 
@@ -329,11 +318,13 @@ static void on_received(void *owner, struct slice bytes)
     read_input(connection, bytes);
 }
 
-static void on_writable(void *owner)
+static void go_on(void *owner)
 {
     struct http1 *connection = owner;
     if (connection->input)
         read_input(connection, SLICE_NONE);
+    else
+        settle(connection);
 }
 
 /* A client may close its end and await the answer. But so would one that has left a long poll. */
@@ -342,27 +333,28 @@ static void on_input_ended(void *owner)
     struct http1 *connection = owner;
     if (connection->newest && connection->newest->exchange.gone)
         tcp_close(tcp_of(connection->socket));
-    else if (connection->input)
-        read_input(connection, SLICE_NONE);
     else
-        settle(connection);
+        go_on(connection);
 }
 
 static void on_expired(void *owner, bool is_for_room)
 {
     struct http1 *connection = owner;
     struct http1_input *input = connection->input;
-    if (!input || input->parser.progress != HTTP1_PARTIAL)
-        return;
-    request_reader_expire(&input->parser.reader, is_for_room);
-    input->parser.progress = HTTP1_DONE;
-    read_input(connection, SLICE_NONE);
+    if (input && input->parser.progress == HTTP1_PARTIAL) {
+        request_reader_expire(&input->parser.reader, is_for_room);
+        input->parser.progress = HTTP1_DONE;
+        read_input(connection, SLICE_NONE);
+    } else if (!connection->is_fresh) {
+        keep_alive_end(give_up_socket(connection), is_for_room);
+        free_if_unused(connection);
+    }
 }
 
 void http_accept(struct socket *socket, const struct service *service)
 {
-    static const struct socket_handler handler = {on_received, on_writable, on_closed,
-                                                  on_input_ended, on_expired};
+    static const struct socket_handler handler = {on_received, go_on, on_closed, on_input_ended,
+                                                  on_expired};
     struct http1 *connection = xmalloc(sizeof *connection);
     *connection = (struct http1){.socket = socket,
                                  .service = container_of(service, struct http_service, service),

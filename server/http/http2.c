@@ -4,6 +4,7 @@
 
 #include "base/incident.h"
 #include "server/http/http2_state.h"
+#include "server/http/keep_alive.h"
 #include "server/net/socket_wait.h"
 #include "server/net/tcp.h"
 
@@ -241,9 +242,9 @@ static void on_closed(void *owner)
     free(connection);
 }
 
-static void finish(struct http2 *connection)
+static void finish(struct http2 *connection, bool is_for_room)
 {
-    socket_finish(connection->socket, CLOSE_TIMEOUT_MS, true);
+    keep_alive_end(connection->socket, is_for_room);
     on_closed(connection);
 }
 
@@ -262,17 +263,15 @@ static void tell_streams(struct task *task)
 
     if (!nghttp2_session_want_read(connection->session) &&
         !nghttp2_session_want_write(connection->session)) {
-        finish(connection);
+        finish(connection, false);
         return;
     }
     /* Else a peer that does not read could have nghttp2 queue answers without end. */
     tcp_pause(socket, socket_is_blocked(socket));
-    if (connection->stream_count) {
+    if (connection->stream_count)
         socket_stop_waiting(socket);
-    } else if (!socket->wait) {
-        socket_set_deadline(socket, KEEP_ALIVE_MS);
-        socket_set_idle(socket);
-    }
+    else
+        keep_alive_wait(socket);
 }
 
 static void on_received(void *owner, struct slice bytes)
@@ -284,7 +283,7 @@ static void on_received(void *owner, struct slice bytes)
     connection->is_in_nghttp2 = false;
     if (taken < 0) {
         report(nghttp2_strerror((int)taken));
-        finish(connection);
+        finish(connection, false);
         return;
     }
     /* A request that is answered at once still starts the wait afresh. */
@@ -301,11 +300,10 @@ static void on_writable(void *owner)
 
 static void on_expired(void *owner, bool is_for_room)
 {
-    (void)is_for_room;
     struct http2 *connection = owner;
     nghttp2_session_terminate_session(connection->session, NGHTTP2_NO_ERROR);
     http2_send(connection);
-    finish(connection);
+    finish(connection, is_for_room);
 }
 
 void http2_start(struct socket *socket, const struct http_service *service, struct slice bytes)

@@ -107,13 +107,17 @@ static void finish_stream(struct socket *socket, uint64_t timeout_ms)
     socket_set_deadline(socket, timeout_ms);
 }
 
+static bool is_whole_answer_sent(const struct http2_stream *stream)
+{
+    return nghttp2_session_get_stream_local_close(stream->connection->session, stream->id) == 1;
+}
+
 static void abort_stream(struct socket *socket)
 {
     struct http2_stream *stream = stream_of(socket);
-    nghttp2_session *session = stream->connection->session;
     /* A whole answer stands, though the rest of its request is not wanted. */
-    bool is_whole = nghttp2_session_get_stream_local_close(session, stream->id) == 1;
-    nghttp2_submit_rst_stream(session, 0, stream->id, is_whole ? NGHTTP2_NO_ERROR : NGHTTP2_CANCEL);
+    nghttp2_submit_rst_stream(stream->connection->session, 0, stream->id,
+                              is_whole_answer_sent(stream) ? NGHTTP2_NO_ERROR : NGHTTP2_CANCEL);
     output_clear(&stream->unsent);
     http2_stream_note(stream);
 }
@@ -173,9 +177,13 @@ static struct socket *send_answer(struct exchange *exchange, const struct answer
         submit_head(stream, answer);
         push_body(stream, answer);
     }
-    /* It was refused, and the client is still sending. */
-    if (!answer->is_stream && !stream->socket.wait)
-        socket_set_deadline(&stream->socket, CLOSE_TIMEOUT_MS);
+    /* It was refused and the client is still sending, or its head waits for the connection. */
+    if (!answer->is_stream && !stream->socket.is_broken && !stream->socket.wait) {
+        if (is_whole_answer_sent(stream))
+            socket_set_deadline(&stream->socket, CLOSE_TIMEOUT_MS);
+        else
+            await_progress(&stream->socket);
+    }
     return answer->is_stream ? &stream->socket : NULL;
 }
 

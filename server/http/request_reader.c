@@ -140,11 +140,8 @@ void request_reader_dispatch(struct request_reader *reader, struct exchange *exc
         return;
     }
     exchange_allow_pages(exchange, SLICE_NONE);
-    /* Any status but 200 stops an EventSource for good; after an empty stream, it tries again. */
-    if (taken.refusal == 503 && taken.request &&
-        request_header_has(taken.request, "accept", "text/event-stream"))
-        exchange_respond(exchange,
-                         &(struct response){.status = 200, .content_type = "text/event-stream"});
+    if (taken.request && taken.service->refuse)
+        taken.service->refuse(exchange, taken.refusal, taken.cause);
     else
         exchange_fail(exchange, taken.refusal, taken.cause);
     buffer_free(&taken.head);

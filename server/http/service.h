@@ -5,11 +5,6 @@
 #include "server/http/exchange.h"
 #include "server/net/net.h"
 
-/* Longer than load balancers keep an idle connection, so that they close first. */
-enum {
-    KEEP_ALIVE_MS = 75000
-};
-
 struct http_service {
     struct service service; /* HTTP_SERVICE() */
 
@@ -20,6 +15,9 @@ struct http_service {
     /* The rest may be NULL. */
     /* The app whose incident a refusal of it is: an id or UNKNOWN_APP. NULL makes it none. */
     const char *(*app_of)(const struct request *request);
+    /* Answers a request that is refused before it reaches `request`, in place of exchange_fail().
+     */
+    void (*refuse)(struct exchange *exchange, int status, const char *cause);
     /* Whether the head proves who sent it, so that strangers cannot crowd it out. */
     bool (*is_trusted)(struct request *request);
     /* Whether it may start while earlier ones of its kind, pipelined on the same socket, await

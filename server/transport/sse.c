@@ -114,8 +114,7 @@ static struct socket *start_stream(struct exchange *exchange, const struct sse *
     return socket;
 }
 
-/* Any status but 200 stops an EventSource for good, so passing trouble is a short stream. */
-static void turn_away(struct exchange *exchange, int status, const char *reason)
+void sse_refuse(struct exchange *exchange, int status, const char *reason)
 {
     if (status != 503 || exchange_is_gone(exchange))
         exchange_fail(exchange, status, reason);
@@ -126,7 +125,7 @@ static void turn_away(struct exchange *exchange, int status, const char *reason)
 static void refuse(struct connection *connection, int status, const char *reason)
 {
     struct sse *sse = sse_of(connection);
-    turn_away(sse->exchange, status, reason);
+    sse_refuse(sse->exchange, status, reason);
     end(sse);
 }
 
@@ -177,7 +176,7 @@ void sse_serve(struct app *app, struct exchange *exchange)
     uint64_t address = handshake_address_key(exchange_request(exchange));
     const char *obstacle = http_handshake_obstacle(app, address);
     if (obstacle) {
-        turn_away(exchange, 503, obstacle);
+        sse_refuse(exchange, 503, obstacle);
         return;
     }
     static const struct relay_target_ops relay_target_ops = {on_session_request, evict};

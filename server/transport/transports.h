@@ -13,6 +13,11 @@ void websocket_serve(struct app *app, struct socket *socket, const struct reques
 void websocket_refuse(struct socket *socket, int code, const char *reason);
 
 void sse_serve(struct app *app, struct exchange *exchange);
+
+/* Like exchange_fail(). But any status but 200 stops an EventSource for good, so a 503 becomes a
+ * short stream. */
+void sse_refuse(struct exchange *exchange, int status, const char *reason);
+
 void poll_serve(struct app *app, struct exchange *exchange);
 
 /* A message from an SSE or long-poll client. */

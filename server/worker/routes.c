@@ -170,6 +170,22 @@ static void on_request(struct exchange *exchange)
         exchange_fail(exchange, 404, "there is nothing at this path");
 }
 
+/* The apps may have closed by now. But a refusal holds nothing of a user's, so an EventSource that
+ * sends cookies may read it from any page. */
+static void on_refused(struct exchange *exchange, int status, const char *cause)
+{
+    const struct request *request = exchange_request(exchange);
+    struct slice path = local_path(request);
+    bool is_app_path = slice_take(&path, SLICE("/app/"));
+    slice_split(&path, '/');
+    if (is_app_path && slice_is(path, "sse") && request_is(request, "GET")) {
+        exchange_allow_pages(exchange, request_header(request, "origin"));
+        sse_refuse(exchange, status, cause);
+    } else {
+        exchange_fail(exchange, status, cause);
+    }
+}
+
 /* Pusher's Swift client asks for the second by name. */
 static const char *const subprotocols[] = {"crier", "pusher-channels-protocol-7", NULL};
 
@@ -178,6 +194,7 @@ const struct http_service main_service = {
     .request = on_request,
     .max_body_bytes = max_body_bytes,
     .app_of = app_of,
+    .refuse = on_refused,
     .is_trusted = is_from_backend,
     .can_overlap = is_publish,
     .websocket = on_websocket,

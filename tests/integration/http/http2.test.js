@@ -1,10 +1,11 @@
 // HTTP/2 through Node's client, and through bare frames for what that would not send.
 import assert from 'node:assert/strict';
 import http2 from 'node:http2';
+import net from 'node:net';
 import { before, describe, test } from 'node:test';
 import {
-  TEST_APP, becomesIdle, connect, defer, makeCertificate, once, range, rawSocket, startCrier, startRedis, suiteOwner,
-  uniqueName, waitFor,
+  TEST_APP, becomesIdle, connect, defer, makeCertificate, once, range, rawSocket, sleep, startCrier, startRedis,
+  suiteOwner, uniqueName, waitFor,
 } from '../support/index.js';
 
 const authorization = `Bearer ${TEST_APP.secret}`;
@@ -42,7 +43,8 @@ async function subscribe(session, channel) {
   return stream;
 }
 
-const [HEADERS, RST_STREAM, SETTINGS, PING, CONTINUATION] = [1, 3, 4, 6, 9];
+const PREFACE = 'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n';
+const [HEADERS, RST_STREAM, SETTINGS, PING, WINDOW_UPDATE, CONTINUATION] = [1, 3, 4, 6, 8, 9];
 function frame(type, flags, id, payload = '') {
   const head = Buffer.alloc(9);
   head.writeUIntBE(payload.length, 0, 3);
@@ -53,7 +55,7 @@ function frame(type, flags, id, payload = '') {
 const field = (name, value) => `\0${String.fromCharCode(name.length)}${name}${String.fromCharCode(value.length)}${value}`;
 const getBlock = (path) => `\x82\x86${field(':path', path)}${field(':authority', 'a')}`;
 const rawSession = async (t, crier) =>
-  (await rawSocket(t, crier)).write('PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n').write(frame(SETTINGS, 0, 0));
+  (await rawSocket(t, crier)).write(PREFACE).write(frame(SETTINGS, 0, 0));
 
 for (const isTls of [false, true]) {
   describe(isTls ? 'HTTP/2 by ALPN' : 'HTTP/2 by prior knowledge', { concurrency: 3 }, () => {
@@ -188,6 +190,22 @@ describe("HTTP/2's limits", { concurrency: 3 }, () => {
     await proxy.until(/"error"/);
   });
 
+  test('a slow reader gets an answer with no body that waits behind large ones', async (t) => {
+    const crier = await startCrier(t, {}, { command: 'demo' });
+    const socket = net.connect({ host: '127.0.0.1', port: crier.port }).pause();
+    defer(t, () => socket.destroy());
+    const wide = '\x40\0\0\0';
+    const large = range(200).map((n) => frame(HEADERS, 5, 2 * n + 1, getBlock('/clients/js/crier.js')));
+    const head = frame(HEADERS, 5, 401, field(':method', 'HEAD') + getBlock('/healthz').slice(1));
+    const settings = [frame(SETTINGS, 0, 0, `\0\x04${wide}`), frame(WINDOW_UPDATE, 0, 0, wide)];
+    socket.write(Buffer.concat([Buffer.from(PREFACE), ...settings, ...large, head]));
+    await sleep(2500); // past the time to read a close message
+    let received = '';
+    socket.setEncoding('latin1').on('data', (text) => (received += text)).resume();
+    const answerStart = frame(HEADERS, 5, 401).subarray(3).toString('latin1');
+    await waitFor(() => received.includes(answerStart), 'the answer to HEAD');
+  });
+
   test('an EventSource is never refused for good while a server stops', async (t) => {
     const redis = await startRedis(t);
     const crier = await startCrier(t, { redis: redis.url });
@@ -197,8 +215,10 @@ describe("HTTP/2's limits", { concurrency: 3 }, () => {
     redis.freeze();
     const stopped = crier.stop();
     await waitFor(async () => (await call(session, '/healthz')).text.includes('shutting down'));
-    const { status, head } = await call(session, '/app/crier/sse', { accept: 'text/event-stream' });
+    const { status, head, text } = await call(session, '/app/crier/sse', { origin: crier.url });
     assert.deepEqual([status, head['content-type']], [200, 'text/event-stream']);
+    assert.equal(head['access-control-allow-origin'], crier.url);
+    assert.match(text, /^retry: \d+\n.*shutting down/s);
     redis.thaw();
     await stopped;
   });
