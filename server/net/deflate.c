@@ -7,7 +7,9 @@ enum {
     LEVEL = 3,
     MEMORY_LEVEL = 8,
     MIN_WINDOW_BITS = 8,
-    FLUSH_BYTES = 16, /* more than deflateBound() allows for */
+    FLUSH_BYTES = 16,      /* more than deflateBound() allows for */
+    MAX_FINAL_BLOCKS = 16, /* in a message, since each costs a copy of the window */
+    BETWEEN_BLOCKS = 128,  /* in `data_type` */
 };
 
 /* Every flush ends with these, so they are not sent. */
@@ -110,6 +112,15 @@ static int inflate_part(struct slice part)
     return part.len ? inflate(&inflater, Z_SYNC_FLUSH) : Z_OK;
 }
 
+/* zlib stops at a block that is marked as final, but RFC 7692 lets a message go on after one. */
+static int inflate_past_final_block(void)
+{
+    const Bytef *text = (const Bytef *)inflated.data;
+    inflateReset(&inflater);
+    inflateSetDictionary(&inflater, text, (uInt)(inflater.next_out - text));
+    return inflate(&inflater, Z_SYNC_FLUSH);
+}
+
 struct slice inflate_message(struct slice compressed, size_t max_bytes)
 {
     if (!inflater.state && inflateInit2(&inflater, -MAX_WBITS) != Z_OK)
@@ -119,8 +130,15 @@ struct slice inflate_message(struct slice compressed, size_t max_bytes)
     inflater.next_out = (Bytef *)buffer_reserve(&inflated, room);
     inflater.avail_out = (uInt)room;
     int outcome = inflate_part(compressed);
-    if (outcome == Z_OK && inflater.avail_out)
+    for (int finals = 1; outcome == Z_STREAM_END && inflater.avail_in && inflater.avail_out;
+         finals++)
+        outcome = finals < MAX_FINAL_BLOCKS ? inflate_past_final_block() : Z_DATA_ERROR;
+    if (outcome == Z_OK && inflater.avail_out && compressed.len) {
         outcome = inflate_part(flush_marker);
+        /* zlib would wait for the rest of a message that was cut short. */
+        if (outcome == Z_OK && inflater.avail_out && !(inflater.data_type & BETWEEN_BLOCKS))
+            outcome = Z_DATA_ERROR;
+    }
     if (outcome != Z_OK && outcome != Z_STREAM_END)
         return SLICE_NONE;
     return (struct slice){inflated.data, room - inflater.avail_out};

@@ -15,6 +15,7 @@
     X(http)                                                                                        \
     X(http2)                                                                                       \
     X(hub)                                                                                         \
+    X(inflate)                                                                                     \
     X(irc)                                                                                         \
     X(irc_line)                                                                                    \
     X(jwks)                                                                                        \
