@@ -57,15 +57,14 @@ static bool dispatch(struct tcp_socket *tcp, enum lws_callback_reasons reason, v
         websocket_on_fragment(tcp, (struct slice){in, len});
         return true;
     case LWS_CALLBACK_RECEIVE_PONG:
-        tcp->has_spoken = true;
+        websocket_on_pong(tcp);
         return true;
     case LWS_CALLBACK_WS_PEER_INITIATED_CLOSE:
         return websocket_on_close_frame(tcp, (struct slice){in, len});
     case LWS_CALLBACK_WS_SERVER_DROP_PROTOCOL:
         /* lws has begun to close, as it does for a bad frame. Its own timers never fire. */
         if (tcp->is_websocket && !tcp->socket.is_finishing) {
-            tcp->has_failed = true;
-            socket_dismiss_owner(&tcp->socket);
+            websocket_end_input(tcp);
             socket_finish(&tcp->socket, CLOSE_TIMEOUT_MS, false);
         }
         return true;
@@ -265,6 +264,7 @@ void lws_engine_read(struct tcp_socket *tcp)
         serve(tcp, LWS_POLLIN);
         if (tcp->socket.is_broken)
             return;
+        websocket_after_read(tcp);
         lws_engine_give_turn(tcp);
     } while (has_read && !tcp->socket.is_broken && websocket_is_mid_message(tcp) &&
              ++reads < MAX_READS_A_TURN);

@@ -28,7 +28,8 @@ struct socket_handler {
     void (*writable)(void *owner);
     /* The socket must not be used again. */
     void (*closed)(void *owner);
-    /* The peer will send no more, but may still read. Without it, that closes the socket. */
+    /* The peer will send no more, but may still read. Without it, that closes the socket. A
+     * WebSocket closes anyway, once this returns. */
     void (*input_ended)(void *owner);
     /* Its deadline has passed, or its room is needed. It closes unless this finishes it. */
     void (*expired)(void *owner, bool is_for_room);

@@ -23,12 +23,13 @@ struct tcp_socket {
 
     /* For a WebSocket. */
     bool is_websocket : 1;
-    bool is_lws_owed_turn : 1; /* it may have a pong or a close frame to write */
-    bool has_sent_close : 1;   /* so lws may write nothing more */
-    bool has_failed : 1;       /* what the peer sends is no longer read as frames */
-    bool has_spoken : 1;       /* see websocket_take_sign_of_life() */
-    bool is_binary : 1;        /* the message being received */
-    uint8_t compression;       /* enum websocket_compression */
+    bool is_lws_owed_turn : 1;     /* it may have a pong or a close frame to write */
+    bool has_sent_close : 1;       /* so lws may write nothing more */
+    bool has_failed : 1;           /* what the peer sends is no longer read as frames */
+    bool has_spoken : 1;           /* see websocket_take_sign_of_life() */
+    bool is_binary : 1;            /* the message being received */
+    bool was_frame_compressed : 1; /* the latest data frame */
+    uint8_t compression;           /* enum websocket_compression */
 };
 
 /* `socket` must not be multiplexed. */

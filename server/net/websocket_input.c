@@ -29,6 +29,7 @@ struct partial_message {
     size_t announced_bytes; /* which count at once, so that few are being read at a time */
     size_t checked_bytes;   /* known to be UTF-8 */
     bool is_compressed;
+    bool is_past_first_frame;
 };
 
 static size_t total_partial_bytes;
@@ -54,13 +55,49 @@ void websocket_drop_partial(struct tcp_socket *tcp)
     free(partial);
 }
 
+void websocket_end_input(struct tcp_socket *tcp)
+{
+    struct socket *socket = &tcp->socket;
+    tcp->has_failed = true;
+    /* It may have been blocked only for a pong's sake. If it is full, the next write finds so. */
+    if (!lws_partial_buffered(tcp->wsi))
+        tcp->is_full = socket->is_blocked = false;
+    if (socket->handler && socket->handler->input_ended)
+        socket->handler->input_ended(socket->owner);
+    socket_dismiss_owner(socket);
+}
+
 static void refuse(struct tcp_socket *tcp, int code, const char *reason)
 {
     incident_report(METRIC_REFUSED_MESSAGES, UNKNOWN_APP, SLICE_NONE, reason);
     websocket_drop_partial(tcp);
-    socket_dismiss_owner(&tcp->socket);
-    tcp->has_failed = true;
+    websocket_end_input(tcp);
     websocket_close(&tcp->socket, code, reason);
+}
+
+/* Of the latest frame that lws has begun to read. It refuses the other reserved bits itself. */
+static bool has_compressed_bit(const struct tcp_socket *tcp)
+{
+    return lws_get_reserved_bits(tcp->wsi) & COMPRESSED;
+}
+
+static void refuse_compressed_bit(struct tcp_socket *tcp)
+{
+    refuse(tcp, CLOSE_BAD_FRAME, "only a message's first frame may be marked as compressed");
+}
+
+void websocket_on_pong(struct tcp_socket *tcp)
+{
+    tcp->has_spoken = true;
+    if (has_compressed_bit(tcp) && !tcp->socket.is_finishing)
+        refuse_compressed_bit(tcp);
+}
+
+void websocket_after_read(struct tcp_socket *tcp)
+{
+    if (has_compressed_bit(tcp) && !tcp->was_frame_compressed && !lws_is_first_fragment(tcp->wsi) &&
+        !tcp->socket.is_finishing)
+        refuse_compressed_bit(tcp);
 }
 
 static struct partial_message *keep_piece(struct tcp_socket *tcp, struct slice bytes,
@@ -120,8 +157,12 @@ void websocket_on_fragment(struct tcp_socket *tcp, struct slice bytes)
     if (!tcp->socket.handler || tcp->socket.is_broken)
         return;
     struct partial_message *partial = partial_of(tcp);
-    bool is_compressed =
-        partial ? partial->is_compressed : lws_get_reserved_bits(tcp->wsi) & COMPRESSED;
+    tcp->was_frame_compressed = has_compressed_bit(tcp);
+    if (tcp->was_frame_compressed && partial && partial->is_past_first_frame) {
+        refuse_compressed_bit(tcp);
+        return;
+    }
+    bool is_compressed = partial ? partial->is_compressed : tcp->was_frame_compressed;
     size_t limit = is_compressed ? MAX_COMPRESSED_BYTES : MAX_CLIENT_MESSAGE_BYTES;
     size_t so_far = (partial ? partial->bytes.len : 0) + bytes.len;
     size_t to_come = lws_remaining_packet_payload(tcp->wsi);
@@ -139,8 +180,10 @@ void websocket_on_fragment(struct tcp_socket *tcp, struct slice bytes)
 
     tcp->is_binary = lws_frame_is_binary(tcp->wsi);
     bool is_last = !to_come && lws_is_final_fragment(tcp->wsi);
-    if (partial || !is_last)
+    if (partial || !is_last) {
         partial = keep_piece(tcp, bytes, announced, is_compressed);
+        partial->is_past_first_frame |= !to_come;
+    }
     if (is_last)
         deliver(tcp, partial ? buffer_slice(&partial->bytes) : bytes, is_compressed);
     else if (!is_compressed && !tcp->is_binary && !is_text_so_far(partial))
@@ -153,7 +196,9 @@ bool websocket_on_close_frame(struct tcp_socket *tcp, struct slice payload)
 {
     if (tcp->socket.is_finishing)
         return false;
-    if (payload.len == 1)
+    if (has_compressed_bit(tcp))
+        refuse_compressed_bit(tcp);
+    else if (payload.len == 1)
         refuse(tcp, CLOSE_BAD_FRAME, "a close frame's code has two bytes");
     else if (payload.len && !utf8_valid(slice_skip(payload, 2)))
         refuse(tcp, CLOSE_BAD_PAYLOAD, "a close frame's reason must be UTF-8");

@@ -79,6 +79,11 @@ static void on_message(void *owner, struct slice message)
     command_receive(&stream->connection, message);
 }
 
+static void on_input_ended(void *owner)
+{
+    stream_drain(owner);
+}
+
 static const struct transport transport = {
     .name = "websocket",
     .gauge = METRIC_CONNECTIONS_WEBSOCKET,
@@ -88,8 +93,10 @@ static const struct transport transport = {
     .heartbeat = heartbeat,
 };
 
-static const struct socket_handler handler = {
-    .received = on_message, .writable = stream_on_writable, .closed = end};
+static const struct socket_handler handler = {.received = on_message,
+                                              .writable = stream_on_writable,
+                                              .closed = end,
+                                              .input_ended = on_input_ended};
 
 void websocket_serve(struct app *app, struct socket *socket, const struct request *request)
 {

@@ -47,7 +47,7 @@ static void on_websocket(struct socket *socket, struct request *request)
 {
     (void)request;
     static const struct socket_handler handler = {
-        .received = on_message, .writable = flush, .closed = on_closed};
+        .received = on_message, .writable = flush, .closed = on_closed, .input_ended = flush};
     struct echo *echo = xmalloc(sizeof *echo);
     *echo = (struct echo){.socket = socket};
     socket_take(socket, &handler, echo);

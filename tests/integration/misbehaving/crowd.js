@@ -5,7 +5,7 @@ import { defer, once, range, sleep, upgradeHead, waitFor, within } from '../supp
 const OPENED_AT_ONCE = 50;
 const DRIP_MS = 500;
 
-export const OPCODE = { more: 0, text: 1, ping: 9 };
+export const OPCODE = { more: 0, text: 1, close: 8, ping: 9, pong: 10 };
 
 /** A client's WebSocket frame, with a mask of zeros. The payload is under 65536 bytes. */
 export function frame(opcode, payload = '', isFinal = true) {

@@ -11,6 +11,9 @@ import {
 
 const offering = (offer) => upgradeHead('/app/crier').replace('Host', `Sec-WebSocket-Extensions: ${offer}\r\nHost`);
 const COMPRESSED = 0x40;
+const PING = JSON.stringify({ event: 'pusher:ping', data: 'pusher:ping' });
+const deflated = (bytes, options) =>
+  deflateRawSync(bytes, { finishFlush: constants.Z_SYNC_FLUSH, ...options }).subarray(0, -4);
 
 describe('compression', { concurrency: 3, skip: Boolean(process.env.CRIER_LACKS_COMPRESSION) }, () => {
   const owner = suiteOwner();
@@ -27,6 +30,12 @@ describe('compression', { concurrency: 3, skip: Boolean(process.env.CRIER_LACKS_
     const { socket_id: id } = JSON.parse((await until('pusher:connection_established')).data);
     const heard = () => inbox.items.filter(({ event }) => event === 'n').map(({ data }) => data);
     return { ws, id, until, heard };
+  }
+
+  async function sendRaw(t, ...frames) {
+    const socket = await rawSocket(t, crier);
+    await socket.write(offering('permessage-deflate')).until(/connection_established/);
+    return socket.write(Buffer.concat(frames));
   }
 
   test('each kind of client gets every event whole, whichever parts of a batch are for it', async (t) => {
@@ -76,16 +85,46 @@ describe('compression', { concurrency: 3, skip: Boolean(process.env.CRIER_LACKS_
   });
 
   test('a bomb, noise and bytes that inflate to no text each close with their own code', async (t) => {
-    const deflated = (bytes) => deflateRawSync(bytes, { finishFlush: constants.Z_SYNC_FLUSH }).subarray(0, -4);
     const cases = [
       [deflated(Buffer.alloc(50_000_000, ' ')), /\x03\xf1.*65536 bytes/s],
       [Buffer.alloc(20, 0xff), /\x03\xef.*cannot be inflated/s],
+      [deflated(PING).subarray(0, 12), /\x03\xef.*cannot be inflated/s],
       [deflated(Buffer.from([0xc3, 0x28])), /\x03\xef.*UTF-8/s],
     ];
-    for (const [payload, closing] of cases) {
-      const socket = await rawSocket(t, crier);
-      await socket.write(offering('permessage-deflate')).until(/connection_established/);
-      await socket.write(frame(OPCODE.text | COMPRESSED, payload)).until(closing);
+    for (const [payload, closing] of cases) await (await sendRaw(t, frame(OPCODE.text | COMPRESSED, payload))).until(closing);
+  });
+
+  test('a message may come in frames with pings between, and go on after a final block', async (t) => {
+    const [start, rest] = [PING.slice(0, 25), PING.slice(25)];
+    const payloads = [
+      Buffer.concat([deflateRawSync(start), deflated(rest, { dictionary: Buffer.from(start) })]),
+      Buffer.concat([deflateRawSync(PING), Buffer.from([0])]),
+      deflateRawSync(PING),
+      deflated(PING.padEnd(1000), { level: 0 }),
+    ];
+    for (const payload of payloads) {
+      const first = frame(OPCODE.text | COMPRESSED, payload.subarray(0, -5), false);
+      const socket = await sendRaw(t, first, frame(OPCODE.ping), frame(OPCODE.more, payload.subarray(-5)));
+      await socket.until(/pusher:pong/);
+    }
+  });
+
+  test("a reserved bit closes with 1002, but for the first on a message's first frame", async (t) => {
+    const payload = deflated(PING);
+    const cases = [
+      [frame(OPCODE.text | 0x20, PING)],
+      [frame(OPCODE.text | COMPRESSED | 0x10, payload)],
+      [frame(OPCODE.text | COMPRESSED, payload.subarray(0, 5), false), frame(OPCODE.more | COMPRESSED, payload.subarray(5))],
+      [frame(OPCODE.text, '', false), frame(OPCODE.more | COMPRESSED, PING)],
+      [frame(OPCODE.ping | COMPRESSED, 'a')],
+      [frame(OPCODE.pong | COMPRESSED)],
+      [frame(OPCODE.pong | COMPRESSED, 'a'), frame(OPCODE.text, PING)],
+      [frame(OPCODE.close | COMPRESSED, Buffer.from([0x03, 0xe8]))],
+    ];
+    for (const frames of cases) {
+      const socket = await sendRaw(t, ...frames);
+      await socket.until(/\x88.\x03\xea/s);
+      assert.doesNotMatch(socket.received, /pusher:pong/);
     }
   });
 

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { before, describe, test } from 'node:test';
 import WebSocket from 'ws';
+import { OPCODE, frame } from '../misbehaving/crowd.js';
 import {
   connect, defer, httpHead, once, openClient, range, rawSocket, startCrier, SUBSCRIBED, suiteOwner, TRANSPORTS,
   uniqueName, upgradeHead, waitFor,
@@ -72,6 +73,15 @@ describe('transports', { concurrency: 4 }, () => {
     const client = await connect(t, crier);
     client.link.ws.send(Buffer.from([0x22, 0xff, 0x22]), { binary: false });
     assert.equal((await client.closed()).code, 1007);
+  });
+
+  test('a message is answered though a bad frame follows it at once', async (t) => {
+    const ping = [frame(OPCODE.text, '{"event":', false), frame(OPCODE.more, '"pusher:ping"}')];
+    for (const bad of [frame(OPCODE.more, 'of nothing'), frame(OPCODE.text, Buffer.from([0xff]))]) {
+      const socket = await rawSocket(t, crier);
+      await socket.write(upgradeHead('/app/crier')).until(/connection_established/);
+      await socket.write(Buffer.concat([...ping, bad])).until(/pusher:pong.*\x88/s);
+    }
   });
 
   test('a frame sent together with the upgrade request is not lost', async (t) => {
