@@ -26,13 +26,12 @@ const python = ({ owner, server }, script, ...args) =>
   new Child(owner, 'python3', [join(ROOT, script), ...[server.port, ...args].map(String)]);
 
 /** A value is stale from the first change that the reader has not been shown. */
-async function readSlowly(rig, { quick, startWaiting }) {
+async function readSlowly(rig, { quick }) {
   const random = seededRandom();
   const unseen = range(KEYS, () => []);
   const since = (key) => (unseen[key].length > 0 ? Date.now() - unseen[key][0] : 0);
   await change(rig, range(KEYS));
   const reader = python(rig, 'tests/bench/runner/slow_reader.py', 32768, 20000, SUBSCRIBE);
-  startWaiting();
   let worst = 0;
   let read = 0;
   const began = Date.now();
@@ -77,15 +76,11 @@ async function joinTogether(rig) {
 }
 
 export const STATE_LOADS = [
-  {
-    ...load('state-slow', '500 keys, 1,000 changes a second, a reader of 20 KB/s with a 32 KB receive buffer', {
-      shape: STATE,
-      measure: readSlowly,
-      figures: [{ key: 'stale', title: 'stalest value', unit: 's', targets: [atMost(8)] }],
-    }),
-    // These count bytes, not time, and can only make a value staler.
-    meanwhile: ['memory', 'tls-memory', 'footprint', 'reading'],
-  },
+  load('state-slow', '500 keys, 1,000 changes a second, a reader of 20 KB/s with a 32 KB receive buffer', {
+    shape: STATE,
+    measure: readSlowly,
+    figures: [{ key: 'stale', title: 'stalest value', unit: 's', targets: [atMost(8)] }],
+  }),
   {
     name: 'state-hot',
     about: '1,000 readers of 500 keys who keep up; a change that is skipped does not count',
