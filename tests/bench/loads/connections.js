@@ -120,8 +120,8 @@ export const CONNECTION_LOADS = [
       measure: idleShare,
       figures: [{ key: 'serverBusy', title: 'share of a core', unit: '%', targets: [atMost(0.5)] }],
     }),
-    // These too spend nearly all of their time waiting.
-    meanwhile: ['state-slow', 'relink'],
+    // That too spends nearly all of its time waiting.
+    meanwhile: ['relink'],
   },
   load('crowd', `100,000 idle subscribers on ${CROWD_PROCESSES} workers`, {
     shape: { settings: { workers: CROWD_PROCESSES } },

@@ -10,7 +10,7 @@ import { quiet, range, sum } from '../runner/machine.js';
 const WITH_BASELINE = ['crier', 'baseline'];
 const WITH_PEERS = [...WITH_BASELINE, 'nchan-redis'];
 const MANY = { subscribers: 1024, channels: 1024, history: true };
-const WARM_UP_RATE = 8000;
+const WARM_UP_RATE = 16000;
 const FCALLS_A_SECOND = 10000;
 
 /** Microseconds of CPU for each event. Without a `rate`, as many are sent as the server takes. */
@@ -36,7 +36,7 @@ const usedMemory = async (redis) => Number((await redis.command('INFO', 'memory'
 async function memoryEachChannel(rig) {
   const { redis } = rig.server;
   const before = await usedMemory(redis);
-  const { requests } = await rig.publish({ rate: rig.shape.channels / 2, seconds: 2 });
+  const { requests } = await rig.publish({ rate: rig.shape.channels, seconds: 1 });
   await quiet(redis.child.pid);
   if (requests !== rig.shape.channels) throw new Error(`${requests} events went to ${rig.shape.channels} channels`);
   return { bytes: ((await usedMemory(redis)) - before) / requests };

@@ -148,7 +148,7 @@ async function measureGrid(session, { name, title, shape: ofGrid, rows, columns 
       if (waysOut && !waysOut.includes(column)) continue;
       const part = [name, label !== SERVERS[server].label && label, column].filter(Boolean).map(slug).join('/');
       const settings = { ...ofGrid?.settings, ...ofRow?.settings, ...ofColumn.settings };
-      const shape = { subscribers: 1000, cluster, ...ofGrid, ...ofRow, ...ofColumn, settings };
+      const shape = { subscribers: 1000, settlingMs: 10, cluster, ...ofGrid, ...ofRow, ...ofColumn, settings };
       measured[index].rates[column] = await session.measure(server, shape, measure, part);
     }
   }

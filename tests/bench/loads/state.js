@@ -1,5 +1,6 @@
 // State channels: readers that are slow, that keep up, that stall, and that join together.
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { ROOT } from '../../integration/support/crier.js';
 import { Child } from '../../integration/support/process.js';
 import { seededRandom } from '../../integration/support/random.js';
@@ -26,29 +27,34 @@ const python = ({ owner, server }, script, ...args) =>
   new Child(owner, 'python3', [join(ROOT, script), ...[server.port, ...args].map(String)]);
 
 /** A value is stale from the first change that the reader has not been shown. */
-async function readSlowly(rig, { quick }) {
+async function readSlowly(rig, { quick, startWaiting }) {
   const random = seededRandom();
   const unseen = range(KEYS, () => []);
-  const since = (key) => (unseen[key].length > 0 ? Date.now() - unseen[key][0] : 0);
   await change(rig, range(KEYS));
   const reader = python(rig, 'tests/bench/runner/slow_reader.py', 32768, 20000, SUBSCRIBE);
+  const since = (key, now) => (unseen[key].length > 0 ? now - unseen[key][0] : 0);
   let worst = 0;
-  let read = 0;
+  let rest = '';
+  createInterface({ input: reader.process.stdout }).on('line', (line) => {
+    const [readAt, piece] = JSON.parse(line);
+    rest += piece;
+    for (let match; (match = rest.match(/"at (\d+) *","key":"k(\d+)"/)); rest = rest.slice(match.index + match[0].length)) {
+      const [, at, key] = match;
+      worst = Math.max(worst, since(key, readAt));
+      unseen[key] = unseen[key].filter((time) => time > Number(at));
+    }
+  });
+  startWaiting();
   const began = Date.now();
   for (let sent = 0; Date.now() - began < (quick ? 15000 : 40000); await sleep(10)) {
-    const keys = range(Date.now() - began - sent, () => random.int(0, KEYS - 1));
+    const keys = range(Math.min(Date.now() - began - sent, KEYS), () => random.int(0, KEYS - 1));
     sent += keys.length;
     for (const key of keys) unseen[key].push(Date.now());
     await change(rig, keys);
-    for (const match of reader.stdout.slice(read).matchAll(/"at (\d+) *","key":"k(\d+)"/g)) {
-      const [text, at, key] = match;
-      worst = Math.max(worst, since(key));
-      unseen[key] = unseen[key].filter((time) => time > Number(at));
-      read = reader.stdout.indexOf(text, read) + text.length;
-    }
   }
-  if (reader.status || reader.stdout.includes('pusher:error')) throw new Error('the slow reader was closed');
-  return { stale: Math.max(worst, ...range(KEYS, since)) / 1000 };
+  const { subscription_count: readers } = (await rig.server.endpoint.api('/channels/c0/stats')).json;
+  if (reader.status || readers !== 1 || reader.stdout.includes('pusher:error')) throw new Error('the slow reader was closed');
+  return { stale: Math.max(worst, ...range(KEYS, (key) => since(key, Date.now()))) / 1000 };
 }
 
 async function stallCrowd(rig) {
@@ -76,11 +82,15 @@ async function joinTogether(rig) {
 }
 
 export const STATE_LOADS = [
-  load('state-slow', '500 keys, 1,000 changes a second, a reader of 20 KB/s with a 32 KB receive buffer', {
-    shape: STATE,
-    measure: readSlowly,
-    figures: [{ key: 'stale', title: 'stalest value', unit: 's', targets: [atMost(8)] }],
-  }),
+  {
+    ...load('state-slow', '500 keys, 1,000 changes a second, a reader of 20 KB/s with a 32 KB receive buffer', {
+      shape: STATE,
+      measure: readSlowly,
+      figures: [{ key: 'stale', title: 'stalest value', unit: 's', targets: [atMost(8)] }],
+    }),
+    // These are light, and the first two count only Redis's bytes.
+    meanwhile: ['footprint', 'reading', 'idle'],
+  },
   {
     name: 'state-hot',
     about: '1,000 readers of 500 keys who keep up; a change that is skipped does not count',

@@ -1,5 +1,5 @@
 // A load is `{name, about, run(session)}`, and `run` resolves to `{figures}` or `{grids}`. One that mostly
-// waits may name other loads as `meanwhile`. They all start when it calls `options.startWaiting()`.
+// waits may name other loads as `meanwhile`. They run in turn from when it calls `options.startWaiting()`.
 import { figure } from './figures.js';
 import { withRig } from './rig.js';
 

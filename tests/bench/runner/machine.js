@@ -69,11 +69,11 @@ export function memoryBytes(pid) {
   return { total: field('Pss'), data: field('Pss_Anon') + field('Pss_Shmem') };
 }
 
-/** Resolves once the process has all but stopped using the CPU. */
-export function quiet(pid) {
+/** Resolves once the process has all but stopped using the CPU for that long. */
+export function quiet(pid, milliseconds = 50) {
   return waitFor(async () => {
     const before = cpuSeconds(pid);
-    await sleep(50);
-    return cpuSeconds(pid) - before < 0.003;
+    await sleep(milliseconds);
+    return cpuSeconds(pid) - before < (0.06 * milliseconds) / 1000;
   }, 'the server to go quiet');
 }

@@ -26,6 +26,8 @@ const DEFAULT_SHAPE = {
   size: 128,
   /** The other subscribers only count their WebSocket's frames. */
   checkingOneIn: 1,
+  /** How long the server must be quiet after clients subscribe. */
+  settlingMs: 50,
 };
 
 function makeCertificate(owner) {
@@ -74,7 +76,7 @@ class Rig {
   async subscribe(subscribers = this.subscribers(), generator = this.generator) {
     const report = await this.server.subscribe(generator, subscribers);
     this.#socketIds = report.socketIds;
-    await quiet(this.pid);
+    await quiet(this.pid, this.shape.settlingMs);
     return report;
   }
 

@@ -4,13 +4,15 @@ import { Session } from './load.js';
 /** Calls `onResult` as each load ends. `number` counts rounds from 0. */
 export async function runRound(loads, number, options, onResult) {
   const round = { number, outcomes: new Map() };
-  const companionsOf = ({ meanwhile = [] }) => (options.perf ? [] : loads.filter(({ name }) => meanwhile.includes(name)));
+  const companionsOf = ({ meanwhile = [] }) =>
+    options.perf ? [] : meanwhile.flatMap((name) => loads.filter((load) => load.name === name));
 
   const run = async (load, beside) => {
     let companions;
-    const startWaiting = () => {
-      companions ??= Promise.all(companionsOf(load).map((companion) => run(companion, load.name)));
+    const runCompanions = async () => {
+      for (const companion of companionsOf(load)) await run(companion, load.name);
     };
+    const startWaiting = () => void (companions ??= runCompanions());
     const session = new Session(load, { ...options, startWaiting }, round);
     const started = performance.now();
     const result = await load.run(session);

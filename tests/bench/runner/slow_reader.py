@@ -1,5 +1,7 @@
 """slow_reader.py PORT BUFFER_BYTES BYTES_A_SECOND HEAD sends a request, and copies the answer to
-standard output at that pace. Node cannot set a TCP socket's receive buffer."""
+standard output at that pace. Each piece is a line of JSON: the time of its reading in milliseconds,
+and its bytes as Latin-1. Node cannot set a TCP socket's receive buffer."""
+import json
 import socket
 import sys
 import time
@@ -10,6 +12,5 @@ reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, buffer_bytes)
 reader.connect(("127.0.0.1", port))
 reader.sendall(sys.argv[4].encode())
 while piece := reader.recv(pace // 20):
-    sys.stdout.buffer.write(piece)
-    sys.stdout.flush()
+    print(json.dumps([time.time() * 1000, piece.decode("latin-1")]), flush=True)
     time.sleep(len(piece) / pace)
