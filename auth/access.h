@@ -181,6 +181,9 @@ struct access_check *access_refresh(struct access *access, const struct access_c
                                     struct slice token, const struct string_list *channels,
                                     verdict_fn *done, void *context);
 
+/* False if access_client_event() would allow every event as it is. */
+bool access_checks_client_events(const struct access *access);
+
 /* `done` will not be called. */
 void access_cancel(struct access_check *check);
 

@@ -208,11 +208,16 @@ static void relay_by_hook(struct access_check *check, const struct hook_answer *
     check_conclude(check, &(struct verdict){.data = data.len ? data : SLICE_NONE});
 }
 
+bool access_checks_client_events(const struct access *access)
+{
+    return access->hooks[HOOK_CLIENT_EVENT] != NULL;
+}
+
 struct access_check *access_client_event(struct access *access, const struct access_client *client,
                                          const struct access_event *event, verdict_fn *done,
                                          void *context)
 {
-    if (!access->hooks[HOOK_CLIENT_EVENT]) {
+    if (!access_checks_client_events(access)) {
         done(context, &(struct verdict){.data = event->data});
         return NULL;
     }

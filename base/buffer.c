@@ -20,12 +20,8 @@ void buffer_grow(struct buffer *buffer, size_t extra)
 void buffer_add_u64(struct buffer *buffer, uint64_t value)
 {
     char digits[20];
-    size_t start = sizeof digits;
-    do {
-        digits[--start] = (char)('0' + value % 10);
-        value /= 10;
-    } while (value);
-    buffer_add(buffer, (struct slice){digits + start, sizeof digits - start});
+    char *end = digits + sizeof digits, *start = u64_format_before(end, value);
+    buffer_add(buffer, (struct slice){start, (size_t)(end - start)});
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
@@ -62,6 +58,7 @@ void buffer_drop(struct buffer *buffer, size_t count)
 
 void buffer_free(struct buffer *buffer)
 {
-    free(buffer->data);
+    if (buffer->data) /* most are never used, and this spares them a call into the C library */
+        free(buffer->data);
     *buffer = (struct buffer){0};
 }

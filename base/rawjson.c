@@ -1,5 +1,7 @@
 #include "base/rawjson.h"
 
+#include <endian.h>
+
 #include "base/utf8.h"
 
 /* Each skip_ function takes the position `at` and returns the one after what it names, or NULL. */
@@ -35,10 +37,13 @@ static inline const char *skip_plain(const char *at, const char *end, unsigned c
     const uint64_t ones = 0x0101010101010101;
     for (uint64_t word; end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
         memcpy(&word, at, sizeof word);
+        word = le64toh(word);
         uint64_t below =
             (word - ones * ' ') | ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones);
-        if ((below & ~word & ones * 0x80) | (word & ones * stop_mask))
-            break;
+        /* A borrow can mark a byte wrongly, but only after one that is rightly marked. */
+        uint64_t stops = (below & ~word & ones * 0x80) | (word & ones * stop_mask);
+        if (stops)
+            return at + __builtin_ctzll(stops) / 8;
     }
     while (at < end && (unsigned char)*at >= ' ' && *at != '"' && *at != '\\' &&
            !((unsigned char)*at & stop_mask))
@@ -143,8 +148,7 @@ static const char *skip_value(const char *at, const char *end, struct slice *val
 {
     struct buffer closers = {0};
     const char *after = skip_nested(at, end, &closers);
-    if (closers.data)
-        buffer_free(&closers);
+    buffer_free(&closers);
     *value = after ? (struct slice){at, (size_t)(after - at)} : SLICE_NONE;
     return skip_space(after, end);
 }
@@ -169,10 +173,9 @@ static void keep_member(const struct rawjson_field *fields, struct slice name, s
     struct buffer storage = {0};
     name = rawjson_text(name, &storage);
     for (; fields->name; fields++)
-        if (slice_is(name, fields->name))
+        if ((!name.len || name.data[0] == fields->name[0]) && slice_is(name, fields->name))
             *fields->value = value;
-    if (storage.data)
-        buffer_free(&storage);
+    buffer_free(&storage);
 }
 
 static bool scan_object(struct slice text, const struct rawjson_field *fields)

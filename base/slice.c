@@ -50,6 +50,15 @@ bool slice_to_u64(struct slice text, uint64_t *value)
     return text.len > 0;
 }
 
+char *u64_format_before(char *end, uint64_t value)
+{
+    do {
+        *--end = (char)('0' + value % 10);
+        value /= 10;
+    } while (value);
+    return end;
+}
+
 char *slice_dup(struct slice text)
 {
     char *copy = xmalloc(text.len + 1);

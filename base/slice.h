@@ -66,6 +66,9 @@ struct slice slice_trim(struct slice text);
 /* Accepts decimal digits only; false if empty or too large. */
 bool slice_to_u64(struct slice text, uint64_t *value);
 
+/* Writes the decimal digits so that they end just before `end`, and returns where they start. */
+char *u64_format_before(char *end, uint64_t value);
+
 /* A NUL-terminated copy, which the caller frees. */
 char *slice_dup(struct slice text);
 

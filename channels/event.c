@@ -1,7 +1,5 @@
 #include "channels/event.h"
 
-#include <stdio.h>
-
 #include "base/rawjson.h"
 #include "base/utf8.h"
 
@@ -178,8 +176,12 @@ uint64_t socket_id_parse(struct slice text)
 
 struct slice socket_id_format(uint64_t id, char storage[SOCKET_ID_BYTES])
 {
-    snprintf(storage, SOCKET_ID_BYTES, "%u.%u", (unsigned)(id >> 32), (unsigned)(uint32_t)id);
-    return slice_of(storage);
+    char digits[SOCKET_ID_BYTES] = "";
+    char *end = digits + SOCKET_ID_BYTES - 1, *start = u64_format_before(end, (uint32_t)id);
+    *--start = '.';
+    start = u64_format_before(start, id >> 32);
+    size_t len = (size_t)(end - start);
+    return (struct slice){memcpy(storage, start, len + 1), len};
 }
 
 bool position_parse(struct slice id, uint64_t *position)

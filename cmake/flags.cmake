@@ -31,7 +31,7 @@ include(CheckPIESupported)
 check_pie_supported()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wformat-security -fstack-protector-strong -fstack-clash-protection
-                    -fno-semantic-interposition)
+                    -fno-semantic-interposition -fno-plt)
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_compile_options(-fcf-protection)

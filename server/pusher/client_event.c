@@ -152,6 +152,12 @@ static const char *problem_with(const struct client_event *event, const struct a
     return NULL;
 }
 
+static void accept_event(struct connection *sender, const struct access_event *event)
+{
+    client_event_publish(sender, event, (struct client_event_options){0});
+    command_queue_then(sender, NULL);
+}
+
 static void on_verdict(void *context, const struct verdict *verdict)
 {
     struct connection *sender = context;
@@ -160,8 +166,7 @@ static void on_verdict(void *context, const struct verdict *verdict)
     client_event_parse(&event, sender);
     if (verdict->outcome == ACCESS_ALLOWED) {
         event.is.data = verdict->data;
-        client_event_publish(sender, &event.is, (struct client_event_options){0});
-        command_queue_then(sender, NULL);
+        accept_event(sender, &event.is);
     } else {
         command_refuse(sender, 0, event.is.channel, verdict->reason);
     }
@@ -180,6 +185,8 @@ void client_event_command(struct connection *connection, struct slice text)
     } else if (!rate_allow(&connection->client_events, loop_now_ms() * 1000, rate, rate)) {
         command_refuse(connection, ERROR_CLIENT_EVENT_RATE, event.is.channel,
                        "the client event was not sent: client-event-rate is exceeded");
+    } else if (!access_checks_client_events(connection->app->access)) {
+        accept_event(connection, &event.is);
     } else {
         char socket_id[SOCKET_ID_BYTES];
         struct access_client client = connection_as_client(connection, socket_id);
