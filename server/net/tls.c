@@ -87,6 +87,24 @@ static int use_loaded_pair(SSL *connection, void *unused)
                                 SSL_CTX_get0_privatekey(loaded), chain, 1);
 }
 
+/* The connection keeps the object, but a change of type frees the key in it. */
+static void empty_key_share(EVP_PKEY *share)
+{
+    if (share)
+        EVP_PKEY_set_type(share, EVP_PKEY_EC);
+    EVP_PKEY_free(share);
+}
+
+void tls_free_handshake(SSL *connection)
+{
+    EVP_PKEY *own = NULL, *peers = NULL;
+    SSL_get_tmp_key(connection, &own);
+    SSL_get_peer_tmp_key(connection, &peers);
+    empty_key_share(own);
+    empty_key_share(peers);
+    SSL_certs_clear(connection);
+}
+
 void tls_configure(SSL_CTX *context)
 {
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);

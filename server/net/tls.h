@@ -20,4 +20,8 @@ void tls_make_ticket_keys(void);
 /* Makes `context` serve the loaded pair, over TLS 1.2 or later. */
 void tls_configure(SSL_CTX *context);
 
+/* Frees what OpenSSL would keep of a finished handshake and never use again, as far as it can be.
+ */
+void tls_free_handshake(SSL *connection);
+
 #endif

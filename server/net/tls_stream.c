@@ -7,6 +7,7 @@
 
 #include "base/incident.h"
 #include "server/net/socket_wait.h"
+#include "server/net/tls.h"
 
 enum {
     MAX_WRITE_BYTES = SOCKET_WRITE_BYTES + TLS_RECORD_BYTES,
@@ -58,10 +59,12 @@ static long control(BIO *bio, int command, long number, void *result)
     return tcp->socket.fd;
 }
 
-/* lws starts the handshake while it adopts, before it has shown the SSL object to anyone else. */
 static void on_state_change(const SSL *ssl, int where, int value)
 {
     (void)value;
+    if (where & SSL_CB_HANDSHAKE_DONE)
+        tls_free_handshake((SSL *)ssl);
+    /* lws starts the handshake while it adopts, before it has shown the SSL object to anyone. */
     if (!adopting || !(where & SSL_CB_HANDSHAKE_START))
         return;
     BIO *bio = BIO_new(method);
