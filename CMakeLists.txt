@@ -32,6 +32,7 @@ target_link_libraries(crier_core PUBLIC ${libraries} llhttp Threads::Threads ${C
 add_executable(crier server/main.c)
 target_link_libraries(crier PRIVATE crier_core)
 
+include(cmake/event_path.cmake)
 include(cmake/install.cmake)
 
 if(CRIER_TESTS)
