@@ -23,6 +23,7 @@ void hubs_open(const struct fanout_options *options)
 {
     fanout_open(options, (struct fanout_listener){replay_continue, state_seal});
     states_open();
+    replays_open();
     feed_configure(end_subscription);
     history_configure(replays_detach_full);
     member_lists_configure(feed_admit_waiting);
@@ -120,6 +121,7 @@ static void subscribe_again(struct subscription *subscription, const struct hub_
         replay_prepare(subscription, request);
         replay_start(subscription);
     } else {
+        replay_choose(subscription, request);
         subscription_acknowledge(subscription, subscription->state, replay_position(subscription));
     }
 }

@@ -1,5 +1,6 @@
 #include "channels/replay.h"
 
+#include "base/memory.h"
 #include "base/timer.h"
 #include "channels/fanout.h"
 #include "channels/history.h"
@@ -15,6 +16,7 @@ enum {
     RETRY_MS = 250
 };
 
+/* One with a choice outlasts its work, since a reload may give the channel a state. */
 struct replay {
     struct history_reader reader; /* its `since` is how far the replay has come */
     struct subscription *subscription;
@@ -25,8 +27,8 @@ struct replay {
      */
     uint64_t located_start, located_at;
     bool must_lead_with_gap; /* if its first page turns out to have a break */
-    uint32_t choice_len;
-    char choice[]; /* see view_choice_encode() */
+    struct buffer choice;    /* see view_choice_encode() */
+    struct list in_choosers; /* while it has a choice */
 };
 
 /* While it is being read, it may outlive its replay. */
@@ -36,6 +38,8 @@ struct ack_lookup {
     bool is_reading;
     char user_id[];
 };
+
+static struct list choosers = LIST_INITIALIZER(choosers);
 
 static void on_woken(struct history_reader *reader, const struct broker_page *page);
 
@@ -51,13 +55,58 @@ static void end_lookup(struct replay *replay)
         free(lookup);
 }
 
-static struct replay *replay_new(struct subscription *subscription, struct slice choice)
+static struct replay *replay_of(struct subscription *subscription)
 {
-    struct replay *replay = subscription->replay = xmalloc(sizeof *replay + choice.len);
-    *replay = (struct replay){
-        .reader.woken = on_woken, .subscription = subscription, .choice_len = (uint32_t)choice.len};
-    memcpy(replay->choice, choice.data, choice.len);
-    return replay;
+    if (!subscription->replay) {
+        subscription->replay = xmalloc(sizeof *subscription->replay);
+        *subscription->replay =
+            (struct replay){.reader.woken = on_woken, .subscription = subscription};
+    }
+    return subscription->replay;
+}
+
+static void drop_choice(struct replay *replay)
+{
+    memory_add(-(int64_t)replay->choice.capacity);
+    buffer_free(&replay->choice);
+    list_remove(&replay->in_choosers);
+}
+
+static void evict_chooser(void *holder)
+{
+    struct replay *replay = holder;
+    subscriber_evict(replay->subscription->subscriber);
+    if (replay->state_reader)
+        replay->state_reader->choice = SLICE("");
+    drop_choice(replay);
+}
+
+static void offer_choosers(void)
+{
+    list_for_each(link, &choosers) {
+        struct replay *replay = container_of(link, struct replay, in_choosers);
+        memory_offer(replay, evict_chooser, replay->choice.capacity, replay->choice.capacity);
+    }
+}
+
+void replays_open(void)
+{
+    static struct memory_holders holders = {.offer = offer_choosers};
+    memory_watch(&holders);
+}
+
+void replay_choose(struct subscription *subscription, const struct hub_request *request)
+{
+    if (subscription->replay)
+        drop_choice(subscription->replay);
+    struct buffer choice = {0};
+    view_choice_encode(&choice, &request->choice);
+    if (!choice.len)
+        return;
+    struct replay *replay = replay_of(subscription);
+    replay->choice = choice;
+    list_append(&choosers, &replay->in_choosers);
+    memory_add((int64_t)choice.capacity);
 }
 
 void replay_prepare(struct subscription *subscription, const struct hub_request *request)
@@ -66,10 +115,9 @@ void replay_prepare(struct subscription *subscription, const struct hub_request 
     uint64_t since = user_id.data ? BROKER_START : request->since, last = request->last;
     if (!since && !last && channel_is_cache(channel_name(subscription->channel)))
         last = 1;
-    struct buffer choice = {0};
-    view_choice_encode(&choice, &request->choice);
-    if (since || last || choice.len) {
-        struct replay *replay = replay_new(subscription, buffer_slice(&choice));
+    replay_choose(subscription, request);
+    if (since || last) {
+        struct replay *replay = replay_of(subscription);
         replay->reader.since = since;
         replay->reader.last = last;
         replay->must_lead_with_gap = since != 0;
@@ -79,24 +127,38 @@ void replay_prepare(struct subscription *subscription, const struct hub_request 
             memcpy(replay->lookup->user_id, user_id.data, user_id.len);
         }
     }
-    buffer_free(&choice);
+}
+
+static void keep_only_choice(struct subscription *subscription)
+{
+    struct replay *replay = subscription->replay;
+    if (!replay)
+        return;
+    list_remove(&replay->reader.link);
+    state_reader_free(replay->state_reader);
+    end_lookup(replay);
+    *replay = (struct replay){.reader.woken = on_woken,
+                              .subscription = subscription,
+                              .choice = replay->choice,
+                              .in_choosers = replay->in_choosers};
+    if (!replay->choice.len) {
+        free(replay);
+        subscription->replay = NULL;
+    }
 }
 
 void replay_free(struct subscription *subscription)
 {
-    if (!subscription->replay)
-        return;
-    list_remove(&subscription->replay->reader.link);
-    state_reader_free(subscription->replay->state_reader);
-    end_lookup(subscription->replay);
-    free(subscription->replay);
-    subscription->replay = NULL;
+    if (subscription->replay)
+        drop_choice(subscription->replay);
+    keep_only_choice(subscription);
 }
 
 uint64_t replay_position(const struct subscription *subscription)
 {
-    return subscription->replay ? subscription->replay->reader.since
-                                : subscription->channel->position;
+    return subscription->replay && subscription->state != SUBSCRIPTION_LIVE
+               ? subscription->replay->reader.since
+               : subscription->channel->position;
 }
 
 static void jump_over_hole(struct replay *replay, uint64_t position)
@@ -155,7 +217,7 @@ static void advance(struct replay *replay)
     /* The open batch's stored messages were in the pages. */
     fanout_seal(channel);
     subscription->state = SUBSCRIPTION_LIVE;
-    replay_free(subscription);
+    keep_only_choice(subscription);
 }
 
 static void acknowledge(struct subscription *subscription, enum subscription_state state,
@@ -245,12 +307,11 @@ static void read_ack(struct timer *timer)
 
 static void follow_state(struct subscription *subscription, bool is_acknowledged)
 {
-    struct replay *replay =
-        subscription->replay ? subscription->replay : replay_new(subscription, SLICE(""));
+    struct replay *replay = replay_of(subscription);
     list_remove(&replay->reader.link);
     end_lookup(replay);
     replay->state_reader =
-        state_follow(subscription, (struct slice){replay->choice, replay->choice_len},
+        state_follow(subscription, buffer_slice(&replay->choice),
                      is_acknowledged ? 0 : replay->reader.since, is_acknowledged);
 }
 
@@ -284,7 +345,7 @@ void replay_start(struct subscription *subscription)
         follow_state(subscription, false);
     } else if (!replay || !channel->position || !(replay->reader.since || replay->reader.last)) {
         subscription->is_resumed |= replay && replay->reader.since;
-        replay_free(subscription);
+        keep_only_choice(subscription);
         acknowledge(subscription, SUBSCRIPTION_LIVE, channel->position);
     } else if (replay->lookup) {
         start_locating(subscription);
@@ -311,7 +372,7 @@ void replays_detach_full(struct channel *channel, size_t bytes)
         if (subscription->state != SUBSCRIPTION_LIVE || !bytes ||
             subscription->subscriber->backlog.bytes + bytes <= subscribers_backlog_cap() / 2)
             continue;
-        struct replay *replay = replay_new(subscription, SLICE(""));
+        struct replay *replay = replay_of(subscription);
         replay->reader.since = channel->position;
         subscription->state = SUBSCRIPTION_REPLAYING;
         history_wait(channel, &replay->reader);
@@ -338,7 +399,7 @@ void replays_leave_state(struct channel *channel)
         struct subscription *subscription = container_of(link, struct subscription, in_channel);
         if (!subscription->replay->state_reader->is_acknowledged)
             subscription_acknowledge(subscription, SUBSCRIPTION_LIVE, 0);
-        replay_free(subscription);
+        keep_only_choice(subscription);
     }
 }
 

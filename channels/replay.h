@@ -6,8 +6,14 @@
 
 #include "channels/channel.h"
 
+/* Once for the worker. */
+void replays_open(void);
+
 /* Notes what the subscription asked for, if anything. */
 void replay_prepare(struct subscription *subscription, const struct hub_request *request);
+
+/* Notes only its choice of keys and interval, on a channel that has no state. */
+void replay_choose(struct subscription *subscription, const struct hub_request *request);
 
 /* Reads what a held subscription, whose channel is ready, will need for its start. */
 void replay_read_ahead(struct subscription *subscription);

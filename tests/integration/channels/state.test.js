@@ -291,6 +291,29 @@ describe('a reader that falls behind', { concurrency: true }, () => {
       assert.equal((await client.until('crier:deleted')).key, 'a');
     });
 
+    test(`${broker}: a choice of keys holds whenever a reload gives the channel a state`, async (t) => {
+      const plain = { history: ['log'] };
+      const crier = await startCrierOn(t, broker, {}, { config: plain });
+      await crier.publish('log', 'earlier', '0');
+      const client = await connect(t, crier);
+      const requests = [{ channel: 'plain' }, { channel: 'log', last: 1 }, { channel: 'again', keys: ['b'] }, { channel: 'again' }];
+      for (const request of requests) await client.send('pusher:subscribe', { keys: ['a'], ...request });
+      await waitFor(() => client.all(SUBSCRIBED).length === requests.length);
+      await client.until('earlier');
+      const channels = ['plain', 'log', 'again'];
+      const keysWith = (value) => client.all(CHANGE).filter(({ data }) => data === value).map(({ key }) => key);
+      for (const round of [1, 2]) {
+        await reload(crier, { state: channels });
+        await waitFor(() => client.all('crier:synced').length >= round * channels.length);
+        for (const channel of channels) await change(crier, channel, [['b', `${round}`], ['a', `${round}`]]);
+        await waitFor(() => keysWith(`${round}`).filter((key) => key === 'a').length >= channels.length);
+        assert.ok(!keysWith(`${round}`).includes('b'));
+        await reload(crier, plain);
+        // Only a channel with no state takes a key that is not a string.
+        for (const channel of channels) await waitFor(() => crier.publish(channel, 'plain', '', { key: 1 }).then(() => true, () => false));
+      }
+    });
+
     test(`${broker}: costly choices wait their turn, and each gets its keys`, async (t) => {
       const crier = await startCrierOn(t, broker, { state: 'prices' });
       await change(crier, 'prices', numbered(2000, '1'));

@@ -136,6 +136,17 @@ describe("a worker's memory", { concurrency: 2 }, () => {
     assert.deepEqual(heard, range(4));
   });
 
+  test('choices of keys count towards the limit, even where there is no state', async (t) => {
+    const crier = await startTwoApps(t, 'memory', { 'max-worker-backlog-bytes': 2_000_000 });
+    const [modest, greedy] = await Promise.all(range(2).map(() => connect(t, crier)));
+    await modest.send('pusher:subscribe', { channel: 'news', keys: ['a'] });
+    const keys = range(100).map((n) => String(n).padEnd(150, 'x'));
+    for (const n of range(150)) greedy.send('pusher:subscribe', { channel: `plain-${n}`, keys }).catch(() => {});
+    assert.equal(dataOf(await greedy.until('pusher:error')).code, 4100);
+    await crier.publish('news', 'marker');
+    await modest.until('marker');
+  });
+
   test("replays that are never read do not stop another's", async (t) => {
     const crier = await startTwoApps(t, 'memory', { 'max-worker-backlog-bytes': 4_000_000 });
     const channels = range(21).map((n) => `feed-${n}`);
