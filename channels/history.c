@@ -126,18 +126,10 @@ void history_configure(void (*before_page)(struct channel *channel, size_t bytes
     before_catch_up_page = before_page;
 }
 
-static size_t payload_bytes(const struct broker_page *page)
-{
-    size_t bytes = 0;
-    for (size_t i = 0; i < page->count; i++)
-        bytes += page->messages[i].payload.len;
-    return bytes;
-}
-
 static void publish_page(struct history *history, const struct broker_page *page)
 {
     struct channel *channel = history->channel;
-    before_catch_up_page(channel, payload_bytes(page));
+    before_catch_up_page(channel, page_payload_bytes(page));
     if (page->start != channel->position && history_is_gap(channel, page->start, page->head))
         channel_publish_gap(channel, GAP_HISTORY_LOST, page->start);
     channel->position = page->count ? page->messages[page->count - 1].position : page->head;
@@ -178,7 +170,7 @@ static void on_page(void *context, const char *error, const struct broker_page *
     struct history *history = context;
     struct channel *channel = history->channel;
     history->is_reading = false;
-    read_budget_end(error ? 0 : payload_bytes(page));
+    read_budget_end(error ? NULL : page);
     if (!channel) {
         free(history);
         return;

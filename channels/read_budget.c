@@ -82,8 +82,17 @@ void read_budget_begin(void)
     in_flight++;
 }
 
-void read_budget_end(size_t bytes)
+size_t page_payload_bytes(const struct broker_page *page)
 {
+    size_t bytes = 0;
+    for (size_t i = 0; i < page->count; i++)
+        bytes += page->messages[i].payload.len;
+    return bytes;
+}
+
+void read_budget_end(const struct broker_page *page)
+{
+    size_t bytes = page ? page_payload_bytes(page) : 0;
     in_flight--;
     expected_bytes = bytes > expected_bytes ? bytes : expected_bytes - (expected_bytes - bytes) / 4;
     if (list_empty(&waiting))

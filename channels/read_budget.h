@@ -16,8 +16,10 @@ struct read_request {
 void read_budget_request(struct hub *hub, struct read_request *request);
 void read_budget_cancel(struct hub *hub, struct read_request *request);
 
-/* Around each read, granted or not. `bytes` is the size of what it brought. */
+/* Around each read, granted or not. `page` is NULL if it failed. */
 void read_budget_begin(void);
-void read_budget_end(size_t bytes);
+void read_budget_end(const struct broker_page *page);
+
+size_t page_payload_bytes(const struct broker_page *page);
 
 #endif

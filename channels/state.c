@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "channels/broker/state_sync.h"
 #include "channels/messages.h"
+#include "channels/read_budget.h"
 #include "channels/state_reader.h"
 #include "channels/subscription.h"
 
@@ -10,6 +11,7 @@ struct state {
     struct list link;
     struct channel *channel;
     struct state_sync *sync;
+    struct read_request request;
     struct table keys;
     struct table views;
     struct list dirty_views;
@@ -262,15 +264,34 @@ static void on_confirmed(void *owner)
     ask_for_confirmation(state);
 }
 
+static void start_read(struct read_request *request)
+{
+    if (state_sync_read(container_of(request, struct state, request)->sync))
+        read_budget_begin();
+}
+
+/* Only the first load waits for room. A later one holds up subscribers who were live. */
+static void on_wants_read(void *owner)
+{
+    struct state *state = owner;
+    if (state->is_whole || state->whole_at)
+        start_read(&state->request);
+    else
+        read_budget_request(state->channel->hub, &state->request);
+}
+
 void state_on_ready(struct channel *channel, uint64_t head)
 {
     static const struct state_sync_listener listener = {on_reset, on_changed, on_loaded,
                                                         on_confirmed};
+    static const struct state_sync_pacer pacer = {on_wants_read, read_budget_end};
     if (!channel->state) {
         struct state *state = channel->state = xmalloc(sizeof *state);
-        *state = (struct state){.channel = channel,
-                                .sync = state_sync_new(channel_broker(channel),
-                                                       channel_name(channel), &listener, state)};
+        *state =
+            (struct state){.channel = channel,
+                           .sync = state_sync_new(channel_broker(channel), channel_name(channel),
+                                                  &listener, &pacer, state),
+                           .request.granted = start_read};
         list_append(&states, &state->link);
         list_init(&state->dirty_views);
         list_init(&state->new_readers);
@@ -309,6 +330,7 @@ void state_free(struct channel *channel)
     if (!state)
         return;
     on_reset(state);
+    read_budget_cancel(channel->hub, &state->request);
     state_sync_free(state->sync);
     list_remove(&state->link);
     free(state);

@@ -11,6 +11,7 @@ struct state_sync {
     struct broker *broker;
     struct slice channel;
     const struct state_sync_listener *listener; /* NULL once freed, while a read is left */
+    const struct state_sync_pacer *pacer;
     void *owner;
     struct broker_subscription *subscription; /* NULL if that is the owner's */
     struct timer retry;
@@ -24,10 +25,15 @@ struct state_sync {
 
 static void on_page(void *context, const char *error, const struct broker_page *page);
 
-static void read_next(struct state_sync *sync)
+static bool needs_read(const struct state_sync *sync)
 {
-    if (sync->is_reading || !sync->is_ready || !(sync->is_loading || sync->wants_confirmation))
-        return;
+    return !sync->is_reading && sync->is_ready && (sync->is_loading || sync->wants_confirmation);
+}
+
+bool state_sync_read(struct state_sync *sync)
+{
+    if (!needs_read(sync))
+        return false;
     sync->is_reading = true;
     sync->is_read_outdated = false;
     metric_add(METRIC_HISTORY_READS, 1);
@@ -35,6 +41,15 @@ static void read_next(struct state_sync *sync)
                                  .since = sync->is_loading ? sync->loaded_to : sync->position,
                                  .limit = sync->is_loading ? BROKER_PAGE_MESSAGES : 1};
     sync->broker->ops->read(sync->broker, &query, on_page, sync);
+    return true;
+}
+
+static void read_next(struct state_sync *sync)
+{
+    if (!sync->pacer)
+        state_sync_read(sync);
+    else if (needs_read(sync))
+        sync->pacer->wants_read(sync->owner);
 }
 
 static void on_retry(struct timer *timer)
@@ -67,6 +82,8 @@ static void on_page(void *context, const char *error, const struct broker_page *
 {
     struct state_sync *sync = context;
     sync->is_reading = false;
+    if (sync->pacer)
+        sync->pacer->read_ended(error ? NULL : page);
     if (!sync->listener) {
         free(sync);
         return;
@@ -115,11 +132,12 @@ void state_sync_on_message(struct state_sync *sync, const struct broker_message 
 }
 
 struct state_sync *state_sync_new(struct broker *broker, struct slice channel,
-                                  const struct state_sync_listener *listener, void *owner)
+                                  const struct state_sync_listener *listener,
+                                  const struct state_sync_pacer *pacer, void *owner)
 {
     struct state_sync *sync = xmalloc(sizeof *sync);
     *sync = (struct state_sync){
-        .broker = broker, .channel = channel, .listener = listener, .owner = owner};
+        .broker = broker, .channel = channel, .listener = listener, .pacer = pacer, .owner = owner};
     return sync;
 }
 
@@ -143,7 +161,7 @@ struct state_sync *state_sync_subscribe(struct broker *broker, struct slice chan
 {
     static const struct broker_listener own = {
         .ready = on_ready, .interrupted = on_interrupted, .message = on_message};
-    struct state_sync *sync = state_sync_new(broker, channel, listener, owner);
+    struct state_sync *sync = state_sync_new(broker, channel, listener, NULL, owner);
     sync->subscription = broker->ops->subscribe(broker, channel, &own, sync);
     return sync;
 }

@@ -18,18 +18,31 @@ struct state_sync_listener {
     void (*confirmed)(void *owner);
 };
 
+/* Lets an owner choose when each read starts. */
+struct state_sync_pacer {
+    /* The owner is to call state_sync_read(), now or later. */
+    void (*wants_read)(void *owner);
+    /* Follows each read that started, even after state_sync_free(). `page` is NULL on failure. */
+    void (*read_ended)(const struct broker_page *page);
+};
+
 struct state_sync;
 
 /* `broker`, `channel` and `listener` are borrowed until state_sync_free(). This one subscribes. */
 struct state_sync *state_sync_subscribe(struct broker *broker, struct slice channel,
                                         const struct state_sync_listener *listener, void *owner);
 
-/* This one is for an owner that has the subscription, and passes on what that reports. */
+/* This one is for an owner that has the subscription, and passes on what that reports.
+ * `pacer` is borrowed for good, and may be NULL. */
 struct state_sync *state_sync_new(struct broker *broker, struct slice channel,
-                                  const struct state_sync_listener *listener, void *owner);
+                                  const struct state_sync_listener *listener,
+                                  const struct state_sync_pacer *pacer, void *owner);
 void state_sync_on_ready(struct state_sync *sync, uint64_t head);
 void state_sync_on_interrupted(struct state_sync *sync);
 void state_sync_on_message(struct state_sync *sync, const struct broker_message *message);
+
+/* False if no read is needed any more. */
+bool state_sync_read(struct state_sync *sync);
 
 /* Accepts NULL. */
 void state_sync_free(struct state_sync *sync);

@@ -126,6 +126,51 @@ TEST(a_repeat_is_answered_if_the_channel_becomes_a_state)
     RUN_UNTIL(one.answers == 2);
 }
 
+static struct {
+    const struct broker_ops *real;
+    broker_page_fn *done;
+    size_t started, before_first_page;
+} reads;
+
+static void on_counted_page(void *context, const char *error, const struct broker_page *page)
+{
+    if (!reads.before_first_page)
+        reads.before_first_page = reads.started;
+    reads.done(context, error, page);
+}
+
+static void count_read(struct broker *broker, const struct broker_query *query,
+                       broker_page_fn *done, void *context)
+{
+    reads.started++;
+    reads.done = done;
+    reads.real->read(broker, query, on_counted_page, context);
+}
+
+TEST(a_crowd_of_states_is_not_loaded_before_their_size_is_known)
+{
+    enum {
+        STATES = 200
+    };
+    static struct broker_ops counting;
+    reads.real = one.broker->ops;
+    counting = *reads.real;
+    counting.read = count_read;
+    one.broker->ops = &counting;
+    one.rules[1] = (struct history_rule){RULE_STATE, "state-*", 10, 60000, 1000, NULL, 0};
+    one.broker->ops->reconfigure(one.broker);
+    struct buffer name = {0};
+    for (int i = 0; i < STATES; i++) {
+        name.len = 0;
+        buffer_printf(&name, "state-%d", i);
+        hub_subscribe(one.hub, &one.subscriber,
+                      &(struct hub_request){.channel = buffer_slice(&name)});
+    }
+    buffer_free(&name);
+    RUN_UNTIL(one.answers == 1 + STATES);
+    assert_in_range(reads.before_first_page, 2, STATES / 4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +181,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(
             a_repeat_that_waits_is_owed_an_answer_and_gets_no_event_early, open_one, close_one),
         cmocka_unit_test_setup_teardown(a_repeat_is_answered_if_the_channel_becomes_a_state,
+                                        open_one, close_one),
+        cmocka_unit_test_setup_teardown(a_crowd_of_states_is_not_loaded_before_their_size_is_known,
                                         open_one, close_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
