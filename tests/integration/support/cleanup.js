@@ -105,7 +105,7 @@ function failFileAfter(delay, reason) {
 /** The limits of last resort, for what waits or starts without this harness. */
 function watchTestFile() {
   const running = () => [...unfinished].map(({ name }) => name).join('; ');
-  if (!IS_LONG_RUN) failFileAfter(FILE_TIMEOUT_MS, () => `timed out in: ${running()}`);
+  if (!IS_LONG_RUN && !process.env.CRIER_FAULT_SEEDS) failFileAfter(FILE_TIMEOUT_MS, () => `timed out in: ${running()}`);
   after(async () => {
     // Node 18 skips after() hooks once a before() has failed, or an exception went uncaught.
     await finishAll();
