@@ -27,7 +27,7 @@ describe('the chat on Redis', { concurrency: true }, () => {
     await redis.command('PUBLISH', 'crier:presence-irc-a', 'plain PUBLISH');
     await onB.hears(/^:backend\/bot!\S+ PRIVMSG #a :plain PUBLISH$/);
     await redis.command('PUBLISH', 'crier:presence-irc-a', '{"event":"pusher:reserved"}');
-    await onB.hears(/^:irc.crier NOTICE #a :Some messages may be missing here: reserved_name$/);
+    for (const client of [onA, onB]) await client.hears(/^:irc.crier NOTICE #a :Some messages may be missing here: reserved_name$/);
 
     await onA.ask('CAP REQ echo-message');
     assert.deepEqual(await onA.codes('PRIVMSG #a :first', 'TOPIC #a :shared', 'PRIVMSG #a :last'), ['PRIVMSG', 'TOPIC', 'PRIVMSG']);
