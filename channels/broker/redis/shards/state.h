@@ -50,6 +50,7 @@ struct redis_shard {
     /* subscriptions.c */
     struct table subscriptions[REDIS_CHANNEL_KINDS];
     struct list subscriber_commands, refused, failed_unsubscribes;
+    bool may_send_stray;
 
     /* bus.c */
     struct table bus_peers;

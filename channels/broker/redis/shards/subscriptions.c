@@ -1,5 +1,10 @@
 /* Subscriptions: placing each on a shard, and following what its subscribed link says. Every
- * command on that link has one name, and so one answer. */
+ * command on that link has one name, and so one answer.
+ *
+ * A cluster node that loses a slot ends its subscriptions unasked, in the words that answer an
+ * SUNSUBSCRIBE. If those pass for the answer to one, its true answer follows as a stray, and may be
+ * MOVED or CLUSTERDOWN. Only a sharded command gets these, so no SSUBSCRIBE is sent right behind.
+ */
 #include "channels/broker/redis/shards/state.h"
 
 enum state {
@@ -66,6 +71,8 @@ static struct redis_subscriber_command *send_command(struct redis_shard *shard, 
     *command = (struct redis_subscriber_command){.verb = verb, .kind = kind, .len = name.len};
     memcpy(command->name, name.data, name.len);
     list_append(&shard->subscriber_commands, &command->link);
+    shard->may_send_stray =
+        verb == VERB_UNSUBSCRIBE && kind == REDIS_SHARDED && shard->shards->owners;
     return command;
 }
 
@@ -74,6 +81,8 @@ static void request(struct redis_subscription *subscription, struct redis_shard 
     subscription->state = STATE_REQUESTED;
     subscription->shard = shard;
     table_add(&shard->subscriptions[subscription->kind], &subscription->entry, subscription->name);
+    if (shard->may_send_stray && subscription->kind == REDIS_SHARDED)
+        send_command(shard, VERB_PING, 0, SLICE(""));
     subscription->command =
         send_command(shard, VERB_SUBSCRIBE, subscription->kind, subscription->name);
     if (subscription->command)
@@ -255,11 +264,9 @@ static void take_error(struct redis_shard *shard, struct redis_subscriber_comman
     struct slice rest = error;
     unsigned slot;
     bool moved = slice_take(&rest, SLICE("MOVED ")), asked = slice_take(&rest, SLICE("ASK "));
+    bool is_sharded = command && command->verb != VERB_PING && command->kind == REDIS_SHARDED;
     if ((moved || asked) && redis_layout_redirect(shard, rest, moved, &slot)) {
-        /* It may answer an SUNSUBSCRIBE that was taken as answered when Redis ended the same
-         * subscription unasked. */
-        if (!command || command->verb == VERB_PING || command->kind != REDIS_SHARDED ||
-            redis_slot(name_of(command)) != slot)
+        if (!is_sharded || redis_slot(name_of(command)) != slot)
             return;
         struct redis_subscription *subscription = settle(command);
         if (subscription)
@@ -267,7 +274,7 @@ static void take_error(struct redis_shard *shard, struct redis_subscriber_comman
         return;
     }
     redis_shard_note_error(shard, error);
-    if (!command)
+    if (!command || (!is_sharded && slice_starts(error, SLICE("CLUSTERDOWN"))))
         return;
     if (command->verb == VERB_UNSUBSCRIBE && !slice_starts(error, SLICE("NOPERM"))) {
         list_remove(&command->link);

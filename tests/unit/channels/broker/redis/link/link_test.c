@@ -31,9 +31,9 @@ TEST(a_command_does_not_wait_for_the_last_one_to_be_acknowledged)
     int is_prompt = 0;
     size = sizeof is_prompt;
     getsockopt(link->hiredis->c.fd, IPPROTO_TCP, TCP_NODELAY, &is_prompt, &size);
-    assert_true(is_prompt);
     redis_link_free(link);
     close(server);
+    assert_true(is_prompt);
 }
 
 int main(void)

@@ -295,6 +295,23 @@ TEST(a_refused_subscription_is_tried_again)
     assert_int_equal(seen.downs, 0);
 }
 
+TEST(an_unsubscribe_that_crosses_the_end_of_its_slot_disturbs_no_other)
+{
+    for (enum redis_channel_kind kind = REDIS_SHARDED; kind <= REDIS_CLASSIC; kind++) {
+        struct redis_subscription ending, next;
+        redis_listen(client, &ending, REDIS_SHARDED, slice_of(redis_slot_tag(1)), &subscriber);
+        RUN_UNTIL(redis_subscription_shard(&ending));
+        /* Redis ends it unasked, and then answers the SUNSUBSCRIBE with CLUSTERDOWN. */
+        assert_string_equal(ask(&nodes[0], "CLUSTER DELSLOTS 1"), "OK");
+        redis_unlisten(&ending);
+        redis_listen(client, &next, kind, slice_of(redis_slot_tag(2)), &subscriber);
+        RUN_UNTIL(redis_subscription_shard(&next));
+        redis_unlisten(&next);
+        assert_string_equal(ask(&nodes[0], "CLUSTER ADDSLOTS 1"), "OK");
+    }
+    assert_int_equal(seen.refused + seen.downs, 0);
+}
+
 TEST(a_shard_fails_alone)
 {
     struct redis_subscription here, there;
@@ -320,6 +337,7 @@ int main(void)
         LINKED_TEST(calls_keep_their_order_through_a_script_flush),
         LINKED_TEST(calls_and_subscriptions_follow_a_slot_to_a_new_master_and_on),
         LINKED_TEST(a_refused_subscription_is_tried_again),
+        LINKED_TEST(an_unsubscribe_that_crosses_the_end_of_its_slot_disturbs_no_other),
         LINKED_TEST(a_shard_fails_alone),
     };
     return cmocka_run_group_tests(tests, start_cluster, stop_cluster);
