@@ -88,6 +88,9 @@ describe('a Redis that refuses', { concurrency: 5 }, () => {
       assert.deepEqual(await storyUpTo(early, 1), [1]);
 
       proxy.cut();
+      // A full Redis 8.8 refuses new subscriptions, so there the worker is back once Redis has room.
+      const refusal = await (await redis.connect()).command('SUBSCRIBE', 'probe').catch((error) => error);
+      if (/^OOM/.test(refusal.message)) await crier.logged(/refused SSUBSCRIBE.*OOM/).then(() => end(redis));
       await early.until('crier:gap');
       const late = await connect(t, crier, { channels: ['plain', 'new'] });
       await redis.publish('plain', EVENT, 2);
