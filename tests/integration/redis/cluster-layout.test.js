@@ -1,6 +1,7 @@
 // How a Redis Cluster names its nodes, gains them, and moves slots between them.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
+import { networkInterfaces } from 'node:os';
 import { describe, test } from 'node:test';
 import { slotsMove } from '../faults/faults.js';
 import { CLUSTER_PAIR } from '../faults/site.js';
@@ -10,6 +11,7 @@ import { connect, freePort, SEED, sleep, slotOf, startCrier, startRedis, startRe
 
 const history = 'kept';
 const ENDPOINT_TYPE = 'cluster-preferred-endpoint-type';
+const hasIpv6 = networkInterfaces().lo.some(({ address }) => address === '::1');
 
 const startPair = (t, args) => startRedisCluster(t, { masters: 2, replicas: 0, args });
 const otherMaster = (cluster, key) => cluster.masters.find((master) => master !== cluster.masterOf(key));
@@ -23,9 +25,10 @@ describe("a Redis Cluster's layout", { concurrency: 3 }, () => {
   for (const [name, args] of Object.entries({
     'by hostname': [`--${ENDPOINT_TYPE}`, 'hostname', '--cluster-announce-hostname', 'localhost'],
     'as "?", for want of a hostname': [`--${ENDPOINT_TYPE}`, 'hostname'],
+    'by IPv6 address': hasIpv6 && ['--bind', '127.0.0.1', '::1', '--cluster-announce-ip', '::1'],
     'by port alone': [`--${ENDPOINT_TYPE}`, 'unknown-endpoint'],
   })) {
-    test(`nodes that are named ${name} are reached, and so is a slot that moves`, async (t) => {
+    test(`nodes that are named ${name} are reached, and so is a slot that moves`, { skip: !args && 'loopback has no IPv6' }, async (t) => {
       const cluster = await startPair(t, args);
       const crier = await startCrier(t, { redis: cluster.url, history });
       const client = await assertWorks(t, crier, cluster);
