@@ -11,6 +11,7 @@ import { connect, freePort, SEED, sleep, slotOf, startCrier, startRedis, startRe
 
 const history = 'kept';
 const ENDPOINT_TYPE = 'cluster-preferred-endpoint-type';
+const [, server, version] = String(spawnSync('redis-server', ['--version']).stdout).match(/(\w+) server v=(\d+\.\d+)/) ?? [];
 const hasIpv6 = networkInterfaces().lo.some(({ address }) => address === '::1');
 
 const startPair = (t, args) => startRedisCluster(t, { masters: 2, replicas: 0, args });
@@ -98,7 +99,19 @@ describe("a Redis Cluster's layout", { concurrency: 3 }, () => {
     assert.deepEqual(client.all('crier:gap'), []);
   });
 
-  const [, server, version] = String(spawnSync('redis-server', ['--version']).stdout).match(/(\w+) server v=(\d+\.\d+)/) ?? [];
+  const lacksDatabases = !(server === 'Valkey' && Number(version) >= 9) && 'it needs Valkey 9';
+  test('FCALL from another database is stored with the rest', { skip: lacksDatabases }, async (t) => {
+    const cluster = await startRedisCluster(t, { masters: 1, replicas: 0, args: ['--cluster-databases', 2] });
+    const client = await connect(t, await startCrier(t, { redis: cluster.url, history }), { channels: ['kept'] });
+    const elsewhere = await cluster.nodes[0].connect();
+    await elsewhere.command('SELECT', 1);
+    const ids = [];
+    for (const backend of [cluster, elsewhere, cluster]) ids.push(await backend.command('FCALL', 'crier_publish', 1, 'crier:kept', event('sent')));
+    await client.until(({ id }) => id === ids[2]);
+    assert.deepEqual(client.all('sent').map(({ id }) => id), ids);
+    assert.equal(await elsewhere.command('DBSIZE'), 0);
+  });
+
   const skip = Number(version) < (server === 'Valkey' ? 9 : 8.4) && 'it needs Valkey 9 or Redis 8.4';
   test('slots that move atomically keep the promise for slots that move', { skip }, (t) =>
     runTrial(t, CLUSTER_PAIR, [slotsMove((cluster, slot, master) => cluster.moveSlotAtomically(slot, master))], SEED));

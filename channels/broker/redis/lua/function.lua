@@ -122,6 +122,16 @@ end
 local NO_APP = 'ERR no crier app has a prefix that starts this key; check the prefix and the database, '
   .. 'and start crier if Redis has lost its data'
 
+-- A cluster of Valkey 9 may have several databases, and crier's data is in the first. The caller keeps its
+-- own. One that may not SELECT is there already.
+local has_cluster_databases = (redis.VALKEY_VERSION_NUM or 0) >= 0x090000
+
+local function use_first_database()
+  if has_cluster_databases and call.is_cluster and redis.acl_check_cmd('SELECT', '0') then
+    command('SELECT', '0')
+  end
+end
+
 -- The key that the caller declared never exists, so on Cluster the call is sent to the node that imports
 -- a moving slot. There a command with that key and another fails, in words that Redis 7.2 changed.
 local function read_head(app, head_key, declared_key)
@@ -177,6 +187,7 @@ return function(key, payload)
     return nil
   end
 
+  use_first_database()
   local base = channel.base(name)
   local head_key = base .. 'head'
   local head, refusal = read_head(app, head_key, key)
