@@ -88,9 +88,12 @@ static int on_head_end(llhttp_t *llhttp)
     if (llhttp->http_major != 1)
         return go_on_if(request_reader_refuse(&parser->reader, 505, "that is not HTTP/1.1"));
     parser->is_version_1_0 = !llhttp->http_minor;
-    parser->keeps_alive = llhttp_should_keep_alive(llhttp);
-    return go_on_if(request_reader_end_head(&parser->reader, method, parser->fd) &&
-                    check_head(parser));
+    if (!request_reader_end_head(&parser->reader, method, parser->fd))
+        return -1;
+    /* llhttp misses a `close` that has a tab after it. */
+    parser->keeps_alive = llhttp_should_keep_alive(llhttp) &&
+                          !request_header_has(parser->reader.request, "connection", "close");
+    return go_on_if(check_head(parser));
 }
 
 static int on_body(llhttp_t *llhttp, const char *at, size_t len)

@@ -224,6 +224,14 @@ describe('HTTP framing', () => {
     }
   });
 
+  test('Connection: close is obeyed, whatever space is around it', async (t) => {
+    for (const value of ['close', '\tClose\t', 'te, close\t, other']) {
+      const socket = await rawSocket(t, crier);
+      await socket.write(httpHead('GET /healthz', `Connection: ${value}`) + httpHead('GET /healthz')).closed();
+      assert.deepEqual(socket.statuses, [200]);
+    }
+  });
+
   test('a request sent behind a stream ends it', async (t) => {
     const socket = await rawSocket(t, crier);
     await socket.write(httpHead('GET /app/crier/sse?channel=a')).until(/subscription_succeeded/);
