@@ -144,6 +144,13 @@ static void add_head(struct buffer *out, const struct answer *answer, bool is_la
     buffer_add_text(out, is_last ? "Connection: close\r\n\r\n" : "Connection: keep-alive\r\n\r\n");
 }
 
+static void add_body(struct buffer *out, const struct answer *answer)
+{
+    buffer_add(out, answer->body);
+    buffer_add(out, answer->tail.shared);
+    buffer_add(out, answer->tail.rest);
+}
+
 /* A small answer that may be followed at once waits to share its send. So does that to a publish,
  * which lets the event go out first. */
 static void write_answer(struct http1 *connection, const struct answer *answer, bool is_last)
@@ -152,7 +159,10 @@ static void write_answer(struct http1 *connection, const struct answer *answer, 
     out.len = 0;
     add_head(&out, answer, is_last);
     const struct body_tail *tail = &answer->tail;
-    if (answer->body.len > MAX_COPIED_BODY_BYTES || tail->shared.len) {
+    /* Under TLS each part would take a send. */
+    size_t max_copied =
+        tcp_of(connection->socket)->is_tls ? SOCKET_WRITE_BYTES : MAX_COPIED_BODY_BYTES;
+    if (answer->body.len + tail->shared.len > max_copied) {
         const struct write_part parts[WRITE_PARTS] = {{buffer_slice(&out), NULL},
                                                       {answer->body, NULL},
                                                       {tail->shared, tail->batch},
@@ -160,7 +170,7 @@ static void write_answer(struct http1 *connection, const struct answer *answer, 
         tcp_write_parts(connection->socket, parts);
         return;
     }
-    buffer_add(&out, answer->body);
+    add_body(&out, answer);
     if (connection->are_overlapping || connection->input || answer->is_stream)
         tcp_queue(connection->socket, buffer_slice(&out));
     else
@@ -179,9 +189,7 @@ static struct socket *send_answer(struct exchange *base, const struct answer *an
     if (exchange != connection->newest->next) {
         exchange->early_answer = xcalloc(1, sizeof *exchange->early_answer);
         add_head(exchange->early_answer, answer, is_last);
-        buffer_add(exchange->early_answer, answer->body);
-        buffer_add(exchange->early_answer, answer->tail.shared);
-        buffer_add(exchange->early_answer, answer->tail.rest);
+        add_body(exchange->early_answer, answer);
         return NULL;
     }
 

@@ -36,6 +36,9 @@ describe('a slow reader', { concurrency: 3 }, () => {
     for (const reader of readers) {
       reader.socket.resume();
       await waitFor(() => reader.received.endsWith(']}\n'), 'the end of the answer');
+      const [head, body] = reader.received.split('\r\n\r\n');
+      assert.equal(body.length, Number(head.match(/Content-Length: (\d+)/)[1]));
+      assert.equal(JSON.parse(body).messages.at(-1).event, 'large');
     }
   });
 
