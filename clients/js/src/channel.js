@@ -2,6 +2,7 @@
 import { Acks } from './acks.js';
 import { Emitter } from './emitter.js';
 import { matches } from './glob.js';
+import { firstSince, leavesGap } from './position.js';
 /** @import { Subscription } from './subscription.js' */
 /** @import * as T from '../types.js' */
 
@@ -32,7 +33,7 @@ export class Channel extends Emitter {
   /** @internal @param {Subscription} subscription @param {T.ChannelOptions} options */
   constructor(subscription, options) {
     super();
-    const since = options.since || (options.autoAck && !options.last ? 'acked' : undefined);
+    const since = firstSince(options);
     this.#subscription = subscription;
     this.name = subscription.name;
     /** @internal */
@@ -92,6 +93,11 @@ export class Channel extends Emitter {
     return this.#hasStarted ? {} : since ? { since } : { last };
   }
 
+  /** Whether it has yet to get the replay that its options ask for. @internal */
+  get awaitsReplay() {
+    return !this.#hasStarted && Boolean(this.options.since || this.options.last);
+  }
+
   /**
    * Takes subscription_succeeded.
    * @internal @param {string | undefined} id @param {any} data @param {boolean} isAsked
@@ -99,20 +105,21 @@ export class Channel extends Emitter {
   begin(id, data, isAsked) {
     if (this.subscribed) return void (this.id = id);
     const isAcked = isAsked && id && this.start.since === 'acked';
-    const hasMissed = this.#hasStarted && (!this.id || (!isAsked && id !== this.id));
+    const hadStarted = this.#hasStarted;
+    const hasMissed = leavesGap(id, isAsked, hadStarted, hadStarted ? this.id : this.options.since);
     const members = new Map(Object.entries(data.presence?.hash ?? {}));
-    if (this.#hasStarted) {
-      for (const user of this.members.keys()) if (!members.has(user)) this.#leave(user);
-      members.forEach((info, user) => this.#join(user, info));
-    } else this.members = members;
-    if (this.status === 'released') return;
     this.id = (isAcked && this.id) || id;
     this.status = 'live';
     this.#hasStarted = true;
+    // From here on, a listener may release the channel or close the client.
+    if (hadStarted) {
+      for (const user of this.members.keys()) if (!members.has(user)) this.#leave(user);
+      members.forEach((info, user) => this.#join(user, info));
+    } else this.members = members;
     if (isAcked) this.#confirm(id);
     this.#acks.repeat();
-    this.emit('subscribed');
-    if (hasMissed) this.emit('gap', { reason: isAsked ? 'reconnected' : 'resubscribed' });
+    if (this.subscribed) this.emit('subscribed');
+    if (hasMissed && /** @type {T.Status} */ (this.status) !== 'released') this.emit('gap', { reason: isAsked ? 'reconnected' : 'resubscribed' });
   }
 
   /** @internal @param {T.Status} status */

@@ -3,7 +3,7 @@ import { Acks } from './acks.js';
 import { resultOf } from './emitter.js';
 import { matches } from './glob.js';
 import { parse } from './http.js';
-import { advance } from './position.js';
+import { advance, firstSince, leavesGap } from './position.js';
 import { authorizeByToken, connectWithTokens, retryDelay, userOf } from './pusher-tokens.js';
 /** @import * as T from '../types.js' */
 
@@ -16,7 +16,8 @@ import { authorizeByToken, connectWithTokens, retryDelay, userOf } from './pushe
 
 /**
  * What is known of one channel.
- * @typedef {{options: T.ChannelOptions, acks: Acks, id?: string, hasStarted?: boolean, isRemoved?: boolean}} Progress
+ * @typedef {{options: T.ChannelOptions, acks: Acks, id?: string, hasStarted?: boolean, isRemoved?: boolean,
+ *   askedOn?: string}} Progress `askedOn` is the socket that has yet to answer its subscribe.
  */
 
 /**
@@ -89,10 +90,12 @@ export function resume(client, { getToken, signatures, channels = {} } = {}) {
   /** @param {any} channel @param {string | undefined} id */
   function begin(channel, id) {
     const progress = progressOf(channel);
-    const isAsked = channel.subscriptionPending || channel.subscribed;
-    const hasMissed = progress.hasStarted && (!progress.id || (!isAsked && id !== progress.id));
-    Object.assign(progress, { id, hasStarted: true, isRemoved: false });
-    if (!isAsked) channel.members?.setMyID(pusher.user.user_data?.id ?? userOf(pusher));
+    const { hasStarted, askedOn, options } = progress;
+    // pusher-js's own `subscriptionPending` is also set before the subscribe is sent, and after it is refused.
+    const isAsked = askedOn === pusher.connection.socket_id || channel.subscribed;
+    const hasMissed = leavesGap(id, isAsked, hasStarted, hasStarted ? progress.id : firstSince(options));
+    Object.assign(progress, { id, hasStarted: true, isRemoved: false, askedOn: undefined });
+    if (!isAsked && !channel.members?.myID) channel.members?.setMyID(pusher.user.user_data?.id ?? userOf(pusher));
     // By then pusher-js has had the message too.
     queueMicrotask(() => progress.acks.repeat());
     if (hasMissed) channel.emit('crier:gap', { reason: isAsked ? 'reconnected' : 'resubscribed' });
@@ -116,6 +119,7 @@ export function resume(client, { getToken, signatures, channels = {} } = {}) {
     const progress = progressOf(channel);
     if (isSuccess) begin(channel, id);
     else if (event === 'pusher:subscription_error') {
+      progress.askedOn = undefined;
       if (data().status >= 500) retryLater(channel);
     } else if (event === 'crier:unsubscribed') {
       progress.isRemoved = true;
@@ -145,11 +149,13 @@ export function resume(client, { getToken, signatures, channels = {} } = {}) {
   pusher.send_event = (event, data, name) => {
     const channel = event === 'pusher:subscribe' && channelOf(data.channel);
     if (!channel) return sendEvent(event, data, name);
-    const { id, hasStarted, isRemoved, options } = progressOf(channel);
+    const progress = progressOf(channel);
+    const { id, hasStarted, isRemoved, options } = progress;
     // A sign-in asks for the user's channel by itself.
     if (isRemoved && channel !== pusher.channel(data.channel)) return (channel.subscriptionPending = false);
-    const { last, keys, interval, autoAck, since = autoAck && !last ? 'acked' : undefined } = options;
-    return sendEvent(event, { ...data, keys, interval, ...(hasStarted ? { since: id } : { since, last }) });
+    const { last, keys, interval } = options;
+    progress.askedOn = pusher.connection.socket_id;
+    return sendEvent(event, { ...data, keys, interval, ...(hasStarted ? { since: id } : { since: firstSince(options), last }) });
   };
 
   pusher.subscribeAll = () => {

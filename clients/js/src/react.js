@@ -110,7 +110,7 @@ export function useEvent(name, event, listener, options) {
  * @param {Name} name @param {string} event @param {HookOptions} [options]
  */
 export function useText(name, event, options) {
-  const start = options?.last ? options : { since: 'start', ...options };
+  const start = options?.last ? options : { ...options, since: options?.since ?? 'start' };
   return useHolder(name, start, '', (channel, update) => channel.bindText(event, (piece) => update((text) => text + piece)), event);
 }
 

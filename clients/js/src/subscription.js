@@ -114,6 +114,7 @@ export class Subscription {
     if (this.#request?.isCancelled) {
       if (isSuccess || isRefusal || isRemoval) this.#finishRequest();
     } else if (isSuccess) this.#open(id, data);
+    else if (isRefusal && this.#isOpen && !this.#request?.isSent) this.#tellOfLateAnswer();
     else if (isRefusal) this.#refuse(failure(data.error, { status: data.status }));
     else if (isRemoval) this.#end(data);
     else if (this.#isOpen) this.#deliver(message, data);
@@ -163,14 +164,22 @@ export class Subscription {
   /** @param {string | undefined} id @param {any} data */
   #open(id, data) {
     const isAsked = Boolean(this.#request?.isSent);
-    // The backend's subscribe was taken for the answer to ours, whose replay will be passed over.
-    const isLate = !isAsked && this.#isOpen && isAfter(this.#position, id);
-    if (isLate) for (const holder of this.#latest) holder.emit('gap', { reason: 'resubscribed' });
-    if (!this.#isOpen) this.#isUnasked = !isAsked;
+    const wasOpen = this.#isOpen;
+    if (!isAsked && wasOpen && isAfter(this.#position, id)) this.#tellOfLateAnswer();
+    if (!wasOpen) this.#isUnasked = !isAsked;
     this.#isOpen = true;
     this.#position = id;
     for (const holder of this.#with('live')) if (this.#isState || !id || !holder.id) holder.id = id;
-    this.#begin(isAsked ? this.#finishRequest() : this.#with('refused', 'removed'), data, isAsked);
+    if (isAsked) return this.#begin(this.#finishRequest(), data, true);
+    // Those who wait take the backend's subscription, since one of their own might be refused.
+    if (!wasOpen) this.#finishRequest();
+    const takers = wasOpen ? [] : this.#with('waiting').filter((holder) => !holder.awaitsReplay);
+    this.#begin([...this.#with('refused', 'removed'), ...takers], data, false);
+  }
+
+  /** The backend's subscribe was taken for the answer to ours, so the holders had no replay. */
+  #tellOfLateAnswer() {
+    for (const holder of this.#latest) if (holder.subscribed) holder.emit('gap', { reason: 'resubscribed' });
   }
 
   /** @param {any} error */

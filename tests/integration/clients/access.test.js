@@ -38,7 +38,7 @@ describe('access and receipts', { concurrency: true }, () => {
   const suite = suiteOwner();
   let crier;
   before(async () => {
-    crier = await startCrierOn(suite, 'redis', { acks: '#server-to-user-*' });
+    crier = await startCrierOn(suite, 'redis', { acks: '#server-to-user-*', history: 'private-log-*' });
   });
   const unacked = async (user) => (await crier.api(`/channels/%23server-to-user-${user}/acks?user=${user}`)).json.unacked;
   const notify = async (user, numbers) => {
@@ -103,6 +103,18 @@ describe('access and receipts', { concurrency: true }, () => {
       await waitFor(() => refused.all('unsubscribed')[0]?.reason === 'not_allowed');
     });
 
+    test(`${transport}: a refused replay is a gap once the backend subscribes`, async (t) => {
+      const [sub, name] = ['u', 'private-log'].map((kind) => uniqueName(kind));
+      await crier.publish(name, 'n', 1);
+      const client = bareClient(t, crier, { transport, getToken: () => issue({ sub }) });
+      const holders = [{ since: 'start' }, { autoAck: true }, {}].map((options) => follow(client.hold(name, options)));
+      await waitFor(() => holders.every((holder) => holder.all('error').length > 0));
+      await order(crier, sub, 'subscribe', { channels: [name] });
+      await crier.publish(name, 'n', 2);
+      await Promise.all(holders.map((holder) => holder.upTo(2)));
+      assert.deepEqual(holders.map(({ story }) => story), [['resubscribed', 2], ['resubscribed', 2], [2]]);
+    });
+
     test(`${transport}: autoAck waits for listeners in order, and devices stay in step`, async (t) => {
       const sub = uniqueName('u');
       const name = `#server-to-user-${sub}`;
@@ -141,6 +153,91 @@ describe('access and receipts', { concurrency: true }, () => {
       assert.deepEqual(laptop.story, [1, 2, 3, 4, 5]);
     });
   }
+
+  test("subscribe() in the listener for the backend's channel costs no event", async (t) => {
+    const [sub, name] = ['u', 'private-a'].map((kind) => uniqueName(kind));
+    const route = await startRoute(t, crier);
+    const client = bareClient(t, route, { getToken: () => issue({ sub }) });
+    let holder;
+    client.on('channel', () => (holder = follow(client.subscribe(name))));
+    const fence = await follow(bareClient(t, crier, { getToken: () => issue({ channels }) }).hold(name)).live();
+    await waitFor(() => client.state === 'connected');
+    route.proxy.holdReplies();
+    await order(crier, sub, 'subscribe', { channels: [name] });
+    await crier.publish(name, 'n', 1);
+    await fence.upTo(1);
+    await crier.publish(name, 'n', 2);
+    await fence.upTo(2);
+    route.proxy.heal();
+    await crier.publish(name, 'n', 3);
+    await waitFor(() => holder?.story.includes(3));
+    assert.deepEqual(holder.story, [1, 2, 3]);
+  });
+
+  for (const [stage, isSent] of [['being signed', false], ['on its way', true]]) {
+    test(`the backend brings a channel back while the client's own subscribe is ${stage}`, async (t) => {
+      const [sub, name] = ['u', 'private-log'].map((kind) => uniqueName(kind));
+      const route = await startRoute(t, crier);
+      const signings = [];
+      const authorize = () => new Promise((resolve) => signings.push(resolve));
+      const client = bareClient(t, route, { getToken: () => issue({ sub }), authorize });
+      let holder;
+      client.on('channel', (channel) => (holder = follow(channel)));
+      await waitFor(() => client.state === 'connected');
+      await order(crier, sub, 'subscribe', { channels: [name] });
+      await waitFor(() => holder?.channel.subscribed);
+      route.proxy.cut();
+      await waitFor(() => signings.length === 1);
+      await crier.publish(name, 'n', 1);
+
+      route.proxy.holdReplies();
+      await order(crier, sub, 'subscribe', { channels: [name] });
+      if (isSent) signings[0]();
+      await crier.publish(name, 'n', 2);
+      route.proxy.heal();
+      await holder.upTo(2);
+      signings[0]();
+      await follow(client.hold('fence')).live();
+      await crier.publish(name, 'n', 3);
+      await holder.upTo(3);
+      assert.deepEqual(holder.story, ['resubscribed', 2, 3]);
+    });
+  }
+
+  test('close() in a listener for members does not leave the channel dead', async (t) => {
+    const name = uniqueName('presence-room');
+    const member = (sub) => bareClient(t, crier, { getToken: () => issue({ sub, channels }) });
+    const client = member('u1');
+    const holder = await follow(client.hold(name)).live();
+    client.close();
+    await follow(member('u2').hold(name)).live();
+    holder.channel.on('join', () => client.close());
+    client.connect();
+    await waitFor(() => client.state === 'closed');
+    assert.equal(holder.channel.subscribed, false);
+    client.connect();
+    await holder.live();
+    await crier.publish(name, 'n', 1);
+    await holder.upTo(1);
+    assert.equal(holder.story[0], 'reconnected');
+  });
+
+  test('add-on: a channel that was refused gets a gap once the backend subscribes', async (t) => {
+    const [sub, name, whole] = ['u', 'private-log', 'private-log-whole'].map((kind) => uniqueName(kind));
+    let claims = { sub, channels: [name] };
+    const options = { getToken: () => issue(claims), channels: { [whole]: { since: 'start' } } };
+    const pusher = resume(await connectPusher(t, crier), options);
+    await nextEvent(pusher.subscribe(name), SUCCEEDED);
+    claims = { sub };
+    pusher.disconnect();
+    const inboxes = [name, whole].map((each) => record(pusher.subscribe(each)));
+    pusher.connect();
+    await waitFor(() => inboxes.every((inbox) => heard(inbox, 'pusher:subscription_error').length > 0));
+    for (const each of [name, whole]) await crier.publish(each, 'n', 1);
+    await order(crier, sub, 'subscribe', { channels: [name, whole] });
+    await waitFor(() => inboxes.every((inbox) => heard(inbox, SUCCEEDED).length > 0));
+    assert.deepEqual(inboxes.map((inbox) => heard(inbox, 'crier:gap')), Array(2).fill([{ reason: 'resubscribed' }]));
+  });
 
   for (const transport of STOCK_TRANSPORTS) {
     test(`add-on, ${transport}: it connects with a token and refreshes it`, async (t) => {
