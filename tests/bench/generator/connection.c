@@ -178,7 +178,8 @@ void connection_flush(struct connection *connection)
     }
 }
 
-static void receive(struct connection *connection)
+/* Returns false if the socket may have more. */
+static bool receive(struct connection *connection)
 {
     scratch.len = 0;
     buffer_add(&scratch, buffer_slice(&connection->input));
@@ -194,6 +195,7 @@ static void receive(struct connection *connection)
         stats.bytes += (size_t)got;
     } while (connection->tls && SSL_has_pending(connection->tls));
 
+    bool drained = scratch.len - connection->input.len < READ_BYTES;
     stats.now_us = clock_steady_us();
     struct slice rest = buffer_slice(&scratch);
     for (size_t used = 1; rest.len && used && !stats.fault;) {
@@ -202,16 +204,17 @@ static void receive(struct connection *connection)
     }
     connection->input.len = 0;
     buffer_add(&connection->input, rest);
+    return drained;
 }
 
-void connection_ready(struct connection *connection, uint32_t epoll_events)
+bool connection_ready(struct connection *connection, uint32_t epoll_events)
 {
     /* First, since a write is what drives a TLS handshake. */
     if (connection->output.len)
         connection_flush(connection);
     if (connection->fd < 0 || epoll_events == EPOLLOUT)
-        return;
-    receive(connection);
+        return true;
+    bool drained = receive(connection);
     if (connection->hangs_up) {
         hang_up(connection);
     } else if (connection->starts_over) {
@@ -220,4 +223,5 @@ void connection_ready(struct connection *connection, uint32_t epoll_events)
     } else if (connection->output.len && connection->fd >= 0) {
         connection_flush(connection);
     }
+    return drained;
 }

@@ -75,6 +75,7 @@ struct connection *connection_open_stream(const struct protocol *protocol, struc
 
 void connection_queue(struct connection *connection, struct slice message);
 void connection_flush(struct connection *connection);
-void connection_ready(struct connection *connection, uint32_t epoll_events);
+/* Returns false if the socket may have more to read. */
+bool connection_ready(struct connection *connection, uint32_t epoll_events);
 
 #endif

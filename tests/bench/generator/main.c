@@ -34,7 +34,7 @@ static void watch(int fd, uint32_t events, void *tag)
         err(1, "cannot watch descriptor %d", fd);
 }
 
-/* Returns whether it served every socket that was ready. */
+/* Returns whether it read all that was ready. */
 static bool serve_sockets(uint64_t wake_us)
 {
     static uint64_t armed_us;
@@ -46,13 +46,14 @@ static bool serve_sockets(uint64_t wake_us)
     }
     struct epoll_event events[SOCKETS_A_TURN];
     int count = epoll_wait(poller, events, SOCKETS_A_TURN, STALL_CHECK_MS);
+    bool caught_up = count < SOCKETS_A_TURN;
     for (int i = 0; i < count; i++) {
         if (events[i].data.ptr == &has_command)
             has_command = true;
         else if (events[i].data.ptr != &timer)
-            connection_ready(events[i].data.ptr, events[i].events);
+            caught_up &= connection_ready(events[i].data.ptr, events[i].events);
     }
-    return count < SOCKETS_A_TURN;
+    return caught_up;
 }
 
 /* Waiting in epoll would make each of the server's sends wake this core, a cost that clients on
