@@ -330,7 +330,8 @@ static void on_inbox_confirmed(struct redis_subscription *subscription)
 static void on_refused(struct redis_subscription *subscription, const char *error)
 {
     (void)subscription;
-    log_error("Redis refused SSUBSCRIBE; the user needs &PREFIX* and +ssubscribe: %s", error);
+    log_error("Redis refused SSUBSCRIBE%s: %s",
+              strstr(error, "NOPERM") ? "; the user needs &PREFIX* and +ssubscribe" : "", error);
 }
 
 static void on_checked(struct redis_server_user *user)
