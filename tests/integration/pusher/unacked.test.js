@@ -46,6 +46,23 @@ describe('unacked', { concurrency: true }, () => {
     });
   }
 
+  test('many that fall due together come once each, however slow the webhook', async (t) => {
+    let answer;
+    const answered = new Promise((resolve) => (answer = resolve));
+    const [redis, listener] = await Promise.all([startRedis(t), startListener(t, () => answered)]);
+    const crier = await startCrier(t, { redis: redis.url, webhook: listener.url, acks: `${own('*')}=0.1`, 'lease-time': 4 });
+    const batch = range(100).map((n) => ({ channel: own(n), name: 'note', data: '', info: 'id' }));
+    const ids = (await crier.api('/batch_events', { batch })).json.batch.map(({ id }, n) => `${n} ${id}`);
+    await waitFor(() => unacked(listener).length > 0);
+    const dueAt = async (index) => (await redis.command('ZRANGE', 'crier:!due', index, index, 'WITHSCORES'))[1];
+    const taken = await dueAt(-1);
+    await waitFor(async () => (await dueAt(-1)) > taken, 'the reports to be put off');
+    assert.equal(await dueAt(0), await dueAt(-1));
+    answer();
+    await waitFor(async () => (await redis.command('EXISTS', 'crier:!due')) === 0, 'the reports to be settled');
+    assert.deepEqual(unacked(listener).map(({ user_id, id }) => `${user_id} ${id}`).sort(), ids.sort());
+  });
+
   test('a node that dies with the webhook undelivered, and a time with no node, lose none', async (t) => {
     const [redis, stuck, listener] = await Promise.all([startRedis(t), startListener(t, never), startListener(t)]);
     const settings = { redis: redis.url, acks: `${own('*')}=0.1`, 'lease-time': 1 };

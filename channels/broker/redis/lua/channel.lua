@@ -17,6 +17,15 @@ function channel.base(name)
   return prefix .. '!{' .. prefix .. name .. '}'
 end
 
+-- One of the keys of the slot of the channel `name`. A backend's call names only the channel, so on
+-- Cluster the slot's tag is worked out from that.
+function channel.slot_key(name, key)
+  if call.record then
+    return import('slot').key(key)
+  end
+  return call.prefix .. (call.is_cluster and '!{' .. import('hash_tag')(call.prefix .. name) .. '}' or '!') .. key
+end
+
 -- A history is tidied once a period, and so outlasts its age by up to that.
 -- `ack_wait_ms` is 0 or nil unless it keeps acks.
 function channel.limits(events, age_ms, bytes, ack_wait_ms)

@@ -10,19 +10,17 @@ local PAGE, DUE_MS = '500', '604800000'
 
 local last_name, last_prefix, last_key
 
--- The set in which a channel's events wait; nil unless it is a user's own. A backend's call names only
--- the channel, so on Cluster the slot's tag is worked out from that.
-function receipts.due_key(name)
+-- The set in which a channel's events wait; nil unless it is a user's own.
+local function due_key(name)
   if name ~= last_name or call.prefix ~= last_prefix then
     last_name, last_prefix = name, call.prefix
-    last_key = name:sub(1, #USER_CHANNEL) == USER_CHANNEL and (call.record and import('slot').key('due')
-      or call.prefix .. (call.is_cluster and '!{' .. import('hash_tag')(call.prefix .. name) .. '}due' or '!due')) or nil
+    last_key = name:sub(1, #USER_CHANNEL) == USER_CHANNEL and channel.slot_key(name, 'due') or nil
   end
   return last_key
 end
 
 function receipts.await(name, position, wait)
-  local key = receipts.due_key(name)
+  local key = due_key(name)
   if key then
     redis.call('ZADD', key, call.decimal(position + wait), struct.pack('>d', position) .. name)
   end
@@ -55,18 +53,27 @@ function receipts.ack(name, user, id, is_gap)
 end
 
 -- Puts entries of `due` off, so that no other worker takes them while the caller reports them.
-function receipts.postpone(lease_ms, ...)
+local function postpone(lease_ms, entries)
   import('slot').must_write()
   local time, arguments = call.decimal(call.now() + lease_ms * 1000), {}
-  for i, entry in ipairs({ ... }) do
+  for i, entry in ipairs(entries) do
     arguments[2 * i - 1], arguments[2 * i] = time, entry
   end
   redis.call('ZADD', import('slot').key('due'), 'XX', unpack(arguments))
 end
 
-function receipts.forget(...)
+local function forget(entries)
   import('slot').must_write()
-  redis.call('ZREM', import('slot').key('due'), ...)
+  redis.call('ZREM', import('slot').key('due'), unpack(entries))
+end
+
+-- In both, the remaining arguments are entries that take() returned, up to a page of them.
+function receipts.postpone(lease_ms)
+  postpone(lease_ms, { unpack(ARGV, call.first + 1, call.last) })
+end
+
+function receipts.forget()
+  forget({ unpack(ARGV, call.first, call.last) })
 end
 
 -- Forgets a page of the events that are due and were acknowledged, and postpones the others. Returns
@@ -84,10 +91,10 @@ function receipts.take(lease_ms)
     end
   end
   if acked[1] then
-    receipts.forget(unpack(acked))
+    forget(acked)
   end
   if overdue[1] then
-    receipts.postpone(lease_ms, unpack(overdue))
+    postpone(lease_ms, overdue)
   end
   local next_due = redis.call('ZRANGE', key, '0', '0', 'WITHSCORES')[2]
   if next_due then
