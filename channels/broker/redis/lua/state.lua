@@ -11,6 +11,14 @@ local function payload_bytes(entry, key)
   return entry and #entry - HEADER_BYTES - #key or 0
 end
 
+-- A state counts as intact only since its slot's epoch, so that must not begin after the first change.
+local function begin_epoch(name)
+  local record = channel.slot_key(name, 'slot')
+  if not redis.call('HGET', record, 'epoch') then
+    redis.call('HSET', record, 'epoch', call.decimal(call.now()))
+  end
+end
+
 local function open(name, limits)
   local base = channel.base(name)
   local position, bytes, intact_since = channel.read_head(base .. state.HEAD)
@@ -20,6 +28,7 @@ local function open(name, limits)
     intact_since = channel.quiet_since(bytes)
     opened.previous = -intact_since
     redis.call('DEL', opened.values, opened.order)
+    begin_epoch(name)
   end
   opened.position, opened.intact_since = math.max(call.now(), position + 1), intact_since
   opened.bytes = redis.call('EXISTS', opened.values) == 1 and bytes or 0
