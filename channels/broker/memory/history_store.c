@@ -12,7 +12,7 @@ struct stored_event {
     struct list link; /* in the store's events */
     struct stored_history *history;
     uint64_t position, previous;
-    uint64_t expires_ms;
+    uint64_t stored_ms;
     size_t len;
     enum broker_origin origin;
     char payload[];
@@ -71,9 +71,14 @@ static void drop_oldest(struct stored_history *history)
         resize_ring(history, history->count ? history->slots / 2 : 0);
 }
 
+static uint64_t next_expiry_ms(const struct stored_history *history)
+{
+    return (*slot(history, 0))->stored_ms + history->rule.max_age_ms;
+}
+
 static void drop_expired(struct stored_history *history)
 {
-    while (history->count && (*slot(history, 0))->expires_ms <= loop_now_ms())
+    while (history->count && next_expiry_ms(history) <= loop_now_ms())
         drop_oldest(history);
 }
 
@@ -111,7 +116,7 @@ static void schedule(struct stored_history *history)
     struct history_store *history_store = history->history_store;
     if (history->count) {
         if (!timer_running(&history->expiry)) {
-            uint64_t due_ms = (*slot(history, 0))->expires_ms;
+            uint64_t due_ms = next_expiry_ms(history);
             uint64_t now_ms = loop_now_ms();
             timer_start(&history->expiry, due_ms > now_ms ? due_ms - now_ms : 0, expire_events);
         }
@@ -169,6 +174,10 @@ void history_store_reconfigure(struct history_store *history_store)
         if (rule && rule->kind == history->rule.kind) {
             history->rule = limits_of(rule);
             trim(history);
+            if (history->count) {
+                timer_stop(&history->expiry);
+                schedule(history);
+            }
         } else {
             forget(history);
         }
@@ -251,7 +260,7 @@ void history_append(struct stored_history *history, struct broker_message *messa
     *event = (struct stored_event){.history = history,
                                    .position = message->position,
                                    .previous = message->previous,
-                                   .expires_ms = loop_now_ms() + history->rule.max_age_ms,
+                                   .stored_ms = loop_now_ms(),
                                    .len = message->payload.len,
                                    .origin = message->origin};
     if (event->len)

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { currentId, publishNumbers, span, storedNumbers, story, storyUpTo, subscriberOf } from '../faults/numbers.js';
+import { reload } from '../settings/reload.js';
 import { BROKERS, appsNamed, startCrierOn, waitFor } from '../support/index.js';
 
 describe('what a history keeps', { concurrency: 4 }, () => {
@@ -28,6 +29,13 @@ describe('what a history keeps', { concurrency: 4 }, () => {
       assert.deepEqual(await storedNumbers(crier, 'cache-few'), [2, 3]);
       const client = await subscriberOf(t, crier, 'websocket', 'cache-all');
       assert.deepEqual(story([await client.next()]), [3]);
+    });
+
+    test(`${broker}: a reload that shortens the age applies to the events that are there`, async (t) => {
+      const crier = await startCrierOn(t, broker, {}, { config: { history: ['news=10/3600'] } });
+      await publishNumbers(crier, 'news', [1]);
+      await reload(crier, { history: ['news=10/0.2'] });
+      await waitFor(async () => (await storedNumbers(crier, 'news')).length === 0, 'the new age to pass');
     });
 
     test(`${broker}: resuming on a cache channel gives its latest event, and no gap`, async (t) => {
