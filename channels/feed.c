@@ -123,6 +123,15 @@ static void on_interrupted(void *owner)
         state_on_interrupted(channel);
 }
 
+/* It has no place in the chain, so what is kept for later subscribers does not show it. */
+static void on_late_break(struct channel *channel, const struct broker_message *message)
+{
+    history_drop_pages(channel);
+    if (channel->state)
+        state_note_missed(channel, message);
+    channel_publish(channel, message);
+}
+
 static void on_message(void *owner, const struct broker_message *message)
 {
     struct channel *channel = owner;
@@ -132,7 +141,9 @@ static void on_message(void *owner, const struct broker_message *message)
     } else if (message->origin == BROKER_ACKED) {
         acks_announce(channel, message);
     } else if (message->origin == BROKER_CLEARED) {
-        history_on_cleared(channel);
+        history_drop_pages(channel);
+    } else if (message->origin == BROKER_BREAK && !message->position) {
+        on_late_break(channel, message);
     } else if (!message->position || !channel->position) {
         channel_publish(channel, message);
     } else if (!channel->is_behind && message->previous == channel->position) {

@@ -28,7 +28,9 @@ struct history {
     struct list readers;
     struct list pages; /* oldest first */
     size_t page_count, page_bytes;
-    uint64_t floor;
+    struct {
+        uint64_t from, until, resumes_at;
+    } hole; /* the latest that a read found; other positions may be good, even earlier ones */
     struct broker_query query; /* of the read in flight */
     struct task next_read;
     struct read_request request; /* a replay's read waits for room; catching up does not */
@@ -58,8 +60,11 @@ static void drop_oldest_page(struct history *history)
 
 static void keep_page(struct history *history, const struct broker_page *source)
 {
-    if (history->query.since && source->start > history->query.since)
-        history->floor = source->start;
+    if (history->query.since && source->lost_until > history->query.since) {
+        history->hole.from = history->query.since;
+        history->hole.until = source->lost_until;
+        history->hole.resumes_at = source->start;
+    }
     if (!source->count)
         return;
     while (history->page_count >= MAX_KEPT_PAGES || history->page_bytes > MAX_KEPT_BYTES)
@@ -107,9 +112,11 @@ struct batch *history_find(struct channel *channel, uint64_t position, uint32_t 
     return NULL;
 }
 
-uint64_t history_floor(const struct channel *channel)
+uint64_t history_after_hole(const struct channel *channel, uint64_t position)
 {
-    return channel->history ? channel->history->floor : 0;
+    const struct history *history = channel->history;
+    bool is_in_hole = history && position >= history->hole.from && position < history->hole.until;
+    return is_in_hole ? history->hole.resumes_at : 0;
 }
 
 bool history_is_gap(const struct channel *channel, uint64_t position, uint64_t head)
@@ -265,7 +272,7 @@ void history_resume(struct channel *channel)
         task_defer(&channel->history->next_read);
 }
 
-void history_on_cleared(struct channel *channel)
+void history_drop_pages(struct channel *channel)
 {
     while (channel->history && channel->history->page_count)
         drop_oldest_page(channel->history);

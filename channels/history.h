@@ -23,8 +23,8 @@ void history_wait(struct channel *channel, struct history_reader *reader);
  * the loop runs again. */
 struct batch *history_find(struct channel *channel, uint64_t position, uint32_t *index);
 
-/* All messages up to this position are known to be gone; 0 if nothing is known. */
-uint64_t history_floor(const struct channel *channel);
+/* Where to go on, if what follows `position` is known to be gone; or else 0. */
+uint64_t history_after_hole(const struct channel *channel, uint64_t position);
 
 /* Whether a subscriber that skips ahead to `position` is to be told. On a cache channel that keeps
  * one event, the one that follows replaces all that it skipped. */
@@ -39,8 +39,8 @@ void history_catch_up(struct channel *channel, void (*caught_up)(struct channel 
 /* Starts the reads that had to wait while the channel was not ready. */
 void history_resume(struct channel *channel);
 
-/* Forgets the pages that are kept, since the store has dropped their messages. */
-void history_on_cleared(struct channel *channel);
+/* Forgets the pages that are kept, since a read would now give others. */
+void history_drop_pages(struct channel *channel);
 
 void history_free(struct channel *channel);
 

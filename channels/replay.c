@@ -203,12 +203,13 @@ static void advance(struct replay *replay)
         }
         uint32_t first = 0;
         struct batch *page = history_find(channel, replay->reader.since, &first);
+        uint64_t after_hole = history_after_hole(channel, replay->reader.since);
         if (!channel->position) {
             jump_over_hole(replay, 0);
         } else if (page) {
             queue_page(replay, page, first, share - queued);
-        } else if (replay->reader.since < history_floor(channel)) {
-            jump_over_hole(replay, history_floor(channel));
+        } else if (after_hole) {
+            jump_over_hole(replay, after_hole);
         } else {
             history_wait(channel, &replay->reader);
             return;

@@ -109,6 +109,17 @@ static void publish_gap(struct state *state, enum gap gap)
     batch_unref(batch);
 }
 
+enum gap state_note_missed(struct channel *channel, const struct broker_message *message)
+{
+    struct state *state = channel->state;
+    struct event unused;
+    enum gap gap = event_parse(&unused, message, 0);
+    state->intact_since = state_sync_position(state->sync);
+    if (gap != GAP_NOT_RECORDED)
+        state->kept_since = state->intact_since;
+    return gap;
+}
+
 static void on_changed(void *owner, const struct broker_message *message)
 {
     struct state *state = owner;
@@ -117,11 +128,7 @@ static void on_changed(void *owner, const struct broker_message *message)
         change_key(state, message);
         return;
     }
-    state->intact_since = message->position;
-    struct event unused;
-    enum gap gap = event_parse(&unused, message, 0);
-    if (gap != GAP_NOT_RECORDED)
-        state->kept_since = message->position;
+    enum gap gap = state_note_missed(state->channel, message);
     if (state->is_whole)
         publish_gap(state, gap);
 }

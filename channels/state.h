@@ -14,6 +14,10 @@ void state_on_interrupted(struct channel *channel);
 void state_on_limits_changed(struct channel *channel);
 void state_on_message(struct channel *channel, const struct broker_message *message);
 
+/* `message` marks a change that the store missed, at the channel's position or before it. Those who
+ * resume from earlier will be told. Returns the gap that it stands for. */
+enum gap state_note_missed(struct channel *channel, const struct broker_message *message);
+
 /* Every reader must have been freed. Accepts a channel that has no state. */
 void state_free(struct channel *channel);
 

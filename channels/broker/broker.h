@@ -160,6 +160,9 @@ struct broker_page {
     uint64_t head;  /* 0 if the channel has no history */
     const struct broker_message *messages;
     size_t count;
+    /* Set only by a history, and at most `start`. A read from any position that is at least `since`
+     * and less than this finds a loss. */
+    uint64_t lost_until;
     /* These are set only by a state. */
     bool has_more;
     uint64_t

@@ -94,6 +94,14 @@ const struct history_rule *history_rules_match_acks(const struct history_rules *
     return stored && stored->kind == RULE_HISTORY && !channel_is_internal(channel) ? acks : NULL;
 }
 
+bool history_rule_stores_client_event(const struct history_rule *rule, struct slice name)
+{
+    for (; rule && rule->client_events; rule = rule->merged_with)
+        if (glob_match(slice_of(rule->client_events), name))
+            return true;
+    return false;
+}
+
 void history_rules_free(struct history_rules *rules)
 {
     for (size_t i = 0; i < rules->count; i++) {

@@ -25,7 +25,8 @@ struct history_rule {
     uint64_t max_events;
     uint64_t max_age_ms;
     uint64_t max_bytes;
-    char *client_events;  /* a glob over the names of client events to store; NULL for none */
+    char *client_events; /* a glob over the names of client events to store; NULL for none */
+    const struct history_rule *merged_with; /* borrowed; its client events are stored too */
     uint64_t ack_wait_ms; /* of the channel's acks rule, where a broker has merged that in; or 0 */
 };
 
@@ -49,6 +50,9 @@ const struct history_rule *history_rules_match(const struct history_rules *rules
 /* The first acks rule that matches a channel with history; borrowed, or NULL. */
 const struct history_rule *history_rules_match_acks(const struct history_rules *rules,
                                                     struct slice channel);
+
+/* Accepts NULL. */
+bool history_rule_stores_client_event(const struct history_rule *rule, struct slice name);
 
 void history_rules_free(struct history_rules *rules);
 

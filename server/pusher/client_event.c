@@ -1,6 +1,5 @@
 #include "server/pusher/client_event.h"
 
-#include "base/glob.h"
 #include "base/loop.h"
 #include "base/rawjson.h"
 #include "channels/names/channel_name.h"
@@ -97,8 +96,8 @@ void client_event_publish(struct connection *sender, const struct access_event *
         .channel = event->channel,
         .payload = buffer_slice(&payload),
         .origin = BROKER_FROM_CLIENT,
-        .transient = !rule || !rule->client_events || channel_is_cache(event->channel) ||
-                     !glob_match(slice_of(rule->client_events), event->event),
+        .transient = channel_is_cache(event->channel) ||
+                     !history_rule_stores_client_event(rule, event->event),
     };
     broker->ops->publish(broker, &publication, 1, options.idempotency_key, on_published,
                          publishing_new(sender, event, options));

@@ -37,6 +37,7 @@ static void read_history(struct stored_history *history, const struct broker_que
     page->start = range.count ? messages[0].previous : page->head;
     if (query->since == BROKER_START && page->start == history_origin(history))
         page->start = BROKER_START;
+    page->lost_until = page->start;
 }
 
 void memory_read(struct broker *broker, const struct broker_query *query, broker_page_fn *done,

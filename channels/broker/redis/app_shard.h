@@ -11,6 +11,7 @@
 /* What the other parts need to know of a shard that is up. */
 struct redis_shard_view {
     struct redis_shard *shard;
+    unsigned home_slot; /* of its record */
     struct redis_rules *rules;
     const struct redis_gaps *gaps;
     uint64_t version; /* changes with the above */

@@ -118,20 +118,45 @@ uint64_t redis_chain_head(const struct redis_chain *chain, uint64_t former)
  */
 static bool may_be_a_tail(const struct redis_chain *chain, uint64_t time)
 {
-    uint64_t lost_at = chain->gaps->lost_at;
+    uint64_t lost_at = chain->has_unnoticed_loss ? chain->now : chain->gaps->lost_at;
     return lost_at && time + NOTICED_WITHIN >= lost_at && time <= lost_at + chain->max_age;
 }
 
-/* Whether nothing was stored between `since` and `next`, which is NULL at the head. */
+/* A flush begins a new epoch in each slot, but so does the first use of one. */
+bool redis_chain_may_hide_loss(const struct redis_chain *chain, uint64_t since)
+{
+    return since == BROKER_START && chain->epoch + NOTICED_WITHIN >= chain->now;
+}
+
+/* Here and below, `next` is the first entry of a page, or NULL at the head. */
+static bool is_at_start(const struct redis_chain *chain, const struct envelope *next)
+{
+    return next ? next->is_first : !chain->stored;
+}
+
+static uint64_t quiet_before(const struct redis_chain *chain, const struct envelope *next)
+{
+    return next ? next->quiet_since : chain->known_since;
+}
+
+/* Before a channel's first entry, recent time ids are good whatever became of older ones. */
+static uint64_t lost_until(const struct redis_chain *chain, uint64_t start,
+                           const struct envelope *next)
+{
+    uint64_t good_from = later(chain->epoch, quiet_before(chain, next));
+    return is_at_start(chain, next) && good_from < start ? good_from : start;
+}
+
+/* Whether nothing was stored between `since` and `next`. */
 static bool leads_to(const struct redis_chain *chain, uint64_t since, const struct envelope *next)
 {
-    bool is_at_start = next ? next->is_first : !chain->stored;
     if (since == BROKER_START)
-        return is_at_start && !may_be_a_tail(chain, next ? next->message.position : chain->now);
+        return is_at_start(chain, next) &&
+               !may_be_a_tail(chain, next ? next->message.position : chain->now);
     if (next && (next->is_first || next->follows_start) && since == next->message.position - 1)
         return true;
-    if (is_at_start)
-        return is_good_time_id(chain, since, next ? next->quiet_since : chain->known_since);
+    if (is_at_start(chain, next))
+        return is_good_time_id(chain, since, quiet_before(chain, next));
     uint64_t before = next ? next->message.previous : chain->stored;
     return since == before || (since > before && is_gap(chain, since));
 }
@@ -170,6 +195,7 @@ bool redis_chain_history_page(const struct redis_chain *chain, const struct brok
         }
     }
     page->start = is_whole ? query->since : end;
+    page->lost_until = lost_until(chain, page->start, has_next ? &next : NULL);
 
     for (; has_next; has_next = envelope_take(&entries, &next)) {
         uint64_t gap = gap_before(chain, end, &next);

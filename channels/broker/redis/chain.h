@@ -28,6 +28,7 @@ struct redis_all_gaps {
 struct redis_gaps {
     struct list link; /* in `all`, which is borrowed */
     struct redis_all_gaps *all;
+    uint64_t epoch;     /* of the shard's record that all this is from */
     uint64_t lost_at;   /* when the shard may last have lost whole channels, or 0 */
     bool are_rollbacks; /* as in struct broker_message */
     size_t count;
@@ -55,6 +56,7 @@ struct redis_chain {
     uint64_t stored;      /* the position of its latest entry; 0 if it has no head */
     uint64_t known_since; /* since when it has had no event, or a state has been intact */
     uint64_t max_age;
+    bool has_unnoticed_loss; /* the shard has lost its record since `gaps` were read */
     const struct redis_gaps *gaps;
     unsigned slot;
     struct slice channel;
@@ -62,6 +64,9 @@ struct redis_chain {
 
 /* Where the channel stands. A time id `former`, if it is still good, is kept. */
 uint64_t redis_chain_head(const struct redis_chain *chain, uint64_t former);
+
+/* Whether a page from `since` depends on `has_unnoticed_loss`, and that may be true. */
+bool redis_chain_may_hide_loss(const struct redis_chain *chain, uint64_t since);
 
 /* Each completes a page, whose `head` is set, from the `entries` that Redis found for the query.
  * The page borrows from those and from `storage`. False if they are damaged. */

@@ -91,7 +91,8 @@ static void adopt_state(struct app_shard *shard, struct slice lines)
     if (version <= shard->view.version && shard->view.rules)
         return;
     shard->view.version = version;
-    if (take_number(&lines) != shard->memory->epoch)
+    shard->memory->gaps.epoch = take_number(&lines);
+    if (shard->memory->gaps.epoch != shard->memory->epoch)
         redis_heartbeat_soon(shard);
     uint64_t rules_changed_at = take_number(&lines);
     shard->memory->gaps.lost_at = take_number(&lines);
@@ -363,6 +364,7 @@ struct app_shard *redis_heartbeat_new(struct redis_app_shards *all, struct redis
     struct app_shard *shard = xcalloc(1, sizeof *shard);
     shard->all = all;
     shard->view.shard = master;
+    shard->view.home_slot = memory->home_slot;
     shard->view.gaps = &memory->gaps;
     shard->memory = memory;
     shard->beat.run = beat;

@@ -69,20 +69,58 @@ void redis_read_release(struct redis_read *read)
                         read);
 }
 
-static void on_answer(void *context, const char *error, const redisReply *reply)
+static void conclude(struct whole_read *whole, const char *error)
 {
-    struct whole_read *whole = context;
     whole->read.is_answered = true;
-    whole->error = error ? xstrdup(error) : NULL;
-    if (reply) {
-        whole->read.chain = redis_chain_from(reply, whole->slot);
-        buffer_add(&whole->entries, redis_reply_string(reply, 4));
-        whole->has_more = redis_reply_number(reply, 5);
+    if (error) {
+        whole->error = xstrdup(error);
+        whole->read.chain = (struct redis_chain){0};
     }
     if (whole->read.answered)
         whole->read.answered(whole->read.owner);
     else
         redis_read_finish(&whole->read, 0);
+}
+
+static void on_shard_epoch(void *context, const char *error, const redisReply *reply)
+{
+    struct whole_read *whole = context;
+    const struct redis_shard_view *view = redis_view_of(whole->app->app_shards, whole->slot);
+    uint64_t epoch;
+    if (reply && view)
+        whole->read.chain.has_unnoticed_loss =
+            !slice_to_u64(redis_reply_text(reply), &epoch) || epoch != view->gaps->epoch;
+    conclude(whole, error);
+}
+
+/* On Cluster the shard's record is in another slot, which the read's own script cannot see. */
+static void ask_for_shard_epoch(struct whole_read *whole, unsigned home_slot)
+{
+    struct buffer key = {0};
+    redis_calls_add_key(whole->app->calls, home_slot, "app", &key);
+    redis_op_send(
+        whole->app->calls,
+        &(struct redis_op){.slot = home_slot,
+                           .words = RESP_WORDS(SLICE("HGET"), buffer_slice(&key), SLICE("epoch")),
+                           .done = on_shard_epoch,
+                           .context = whole});
+    buffer_free(&key);
+}
+
+static void on_answer(void *context, const char *error, const redisReply *reply)
+{
+    struct whole_read *whole = context;
+    if (reply) {
+        whole->read.chain = redis_chain_from(reply, whole->slot);
+        buffer_add(&whole->entries, redis_reply_string(reply, 4));
+        whole->has_more = redis_reply_number(reply, 5);
+    }
+    const struct redis_shard_view *view =
+        reply ? redis_view_of(whole->app->app_shards, whole->slot) : NULL;
+    if (view && redis_chain_may_hide_loss(&whole->read.chain, whole->query.since))
+        ask_for_shard_epoch(whole, view->home_slot);
+    else
+        conclude(whole, error);
 }
 
 struct redis_read *redis_read_start(struct redis_app *app, const struct broker_query *query,

@@ -140,8 +140,9 @@ static const struct history_rule *keep_merged(struct redis_rules *rules, struct 
     list_for_each(link, &rules->merged) {
         const struct history_rule *known = &container_of(link, struct merged_rule, link)->rule;
         if (known->glob == rule.glob && known->client_events == rule.client_events &&
-            known->max_events == rule.max_events && known->max_age_ms == rule.max_age_ms &&
-            known->max_bytes == rule.max_bytes && known->ack_wait_ms == rule.ack_wait_ms)
+            known->merged_with == rule.merged_with && known->max_events == rule.max_events &&
+            known->max_age_ms == rule.max_age_ms && known->max_bytes == rule.max_bytes &&
+            known->ack_wait_ms == rule.ack_wait_ms)
             return known;
     }
     struct merged_rule *merged = xmalloc(sizeof *merged);
@@ -159,9 +160,10 @@ static const struct history_rule *merge(struct redis_rules *rules, const struct 
     rule.max_events = larger(a->max_events, b->max_events);
     rule.max_age_ms = larger(a->max_age_ms, b->max_age_ms);
     rule.max_bytes = larger(a->max_bytes, b->max_bytes);
-    if (!a->client_events || (b->client_events && !strcmp(b->client_events, "*")))
+    if (b->client_events) {
         rule.client_events = b->client_events;
-
+        rule.merged_with = a;
+    }
     return keep_merged(rules, rule);
 }
 

@@ -104,6 +104,19 @@ describe('history rules across nodes', { concurrency: 4 }, () => {
     for (const node of [many, long]) assert.deepEqual(await storedNumbers(node, 'news'), span(4, 8));
   });
 
+  test('a client event is stored if the rule of any node asks for it', async (t) => {
+    const rule = (name) => ({ config: { history: [{ glob: 'private-room', client_events: `client-${name}` }, `${name}-*`] } });
+    const first = await startCrierOn(t, 'redis', { 'client-events': true }, rule('a'));
+    await Promise.all(['b', 'c'].map((name) => beside(t, first, { 'client-events': true }, rule(name))));
+    await waitFor(async () => (await isStored(first, 'b')) && isStored(first, 'c'));
+    const [sender, reader] = await Promise.all([connect(t, first), connect(t, first)]);
+    for (const client of [sender, reader]) await client.join('private-room');
+    for (const name of ['a', 'b', 'c', 'd']) await sender.send(`client-${name}`, {}, 'private-room');
+    await reader.until('client-d');
+    const { messages } = (await first.api('/channels/private-room/history')).json;
+    assert.deepEqual(messages.map(({ event }) => event), ['client-a', 'client-b', 'client-c']);
+  });
+
   test('the merged rules come back after a flush', async (t) => {
     const first = await startCrierOn(t, 'redis', { history: 'first-*' });
     const second = await beside(t, first, { history: 'second-*' });

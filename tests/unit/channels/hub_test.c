@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "channels/broker/memory/memory_broker.h"
+#include "channels/broker/memory/state.h"
 #include "channels/hub.h"
 #include "tests/unit/support/hub_model.h"
 
@@ -26,8 +27,9 @@ static struct {
     struct broker *broker;
     struct hub *hub;
     struct subscriber subscriber;
-    size_t answers;
-    char events[16]; /* the name of each, which is one digit */
+    size_t answers, gaps;
+    uint64_t position; /* of the latest answer */
+    char events[16];   /* the name of each, which is one digit */
 } one;
 
 static void frame_line(struct buffer *out, struct slice message)
@@ -43,6 +45,7 @@ static bool note_events(struct subscriber *subscriber)
         &subscriber->backlog, &(struct gather){.framing = frame_line, .max_bytes = 3000}, &lines);
     while (lines.len) {
         struct slice line = slice_split(&lines, '\n');
+        one.gaps += slice_starts(line, SLICE("{\"event\":\"crier:gap\""));
         if (slice_take(&line, SLICE("{\"event\":\"")) && line.data[1] == '"')
             one.events[strlen(one.events)] = line.data[0];
     }
@@ -52,7 +55,8 @@ static bool note_events(struct subscriber *subscriber)
 
 static void note_answer(struct subscriber *subscriber, struct slice channel, uint64_t position)
 {
-    (void)subscriber, (void)channel, (void)position;
+    (void)subscriber, (void)channel;
+    one.position = position;
     one.answers++;
 }
 
@@ -75,8 +79,8 @@ static int open_one(void **state)
     static const struct broker_options options = {.history = &rules, .max_payload_bytes = 100};
     int result = unit_open_loop(state);
     memset(&one, 0, sizeof one);
-    one.rules[0] = (struct history_rule){RULE_HISTORY, "a", 10, 60000, 1000, NULL, 0};
-    one.rules[1] = (struct history_rule){RULE_ACKS, "a", 0, 60000, 0, NULL, 0};
+    one.rules[0] = (struct history_rule){RULE_HISTORY, "a", 10, 60000, 1000, NULL, NULL, 0};
+    one.rules[1] = (struct history_rule){RULE_ACKS, "a", 0, 60000, 0, NULL, NULL, 0};
     one.broker = memory_broker_new(&options);
     one.hub =
         hub_new(&(struct hub_options){.app_id = "a", .broker = one.broker, .max_event_bytes = 100});
@@ -147,17 +151,62 @@ static void count_read(struct broker *broker, const struct broker_query *query,
     reads.real->read(broker, query, on_counted_page, context);
 }
 
+static void count_reads(void)
+{
+    static struct broker_ops counting;
+    memset(&reads, 0, sizeof reads);
+    reads.real = one.broker->ops;
+    counting = *reads.real;
+    counting.read = count_read;
+    one.broker->ops = &counting;
+}
+
+/* As the Redis broker reports a gap that it learns of after later events. */
+static void report_late_break(void)
+{
+    memory_report(memory_broker_of(one.broker), SLICE("a"),
+                  &(struct broker_message){.origin = BROKER_BREAK});
+}
+
+TEST(a_late_break_reaches_a_replay_and_outdates_the_pages_that_are_kept)
+{
+    RUN_UNTIL(one.answers);
+    count_reads();
+    subscribe((struct hub_request){.since = BROKER_START});
+    report_late_break();
+    RUN_UNTIL(one.events[0]);
+    assert_int_equal(one.gaps, 1);
+    report_late_break();
+    RUN_UNTIL(one.gaps == 2);
+    subscribe((struct hub_request){.since = BROKER_START});
+    RUN_UNTIL(one.events[1]);
+    assert_int_equal(reads.started, 2);
+}
+
+TEST(a_late_break_reaches_the_readers_of_a_state_and_those_who_resume)
+{
+    one.rules[0].kind = RULE_STATE;
+    one.broker->ops->reconfigure(one.broker);
+    hub_unsubscribe(one.hub, &one.subscriber, SLICE("a"));
+    subscribe((struct hub_request){0});
+    RUN_UNTIL(one.answers);
+    uint64_t before = one.position;
+    publish("{\"event\":\"2\",\"data\":0}");
+    report_late_break();
+    RUN_UNTIL(one.events[0]);
+    assert_int_equal(one.gaps, 1);
+    subscribe((struct hub_request){.since = before});
+    RUN_UNTIL(one.events[1]);
+    assert_int_equal(one.gaps, 2);
+}
+
 TEST(a_crowd_of_states_is_not_loaded_before_their_size_is_known)
 {
     enum {
         STATES = 200
     };
-    static struct broker_ops counting;
-    reads.real = one.broker->ops;
-    counting = *reads.real;
-    counting.read = count_read;
-    one.broker->ops = &counting;
-    one.rules[1] = (struct history_rule){RULE_STATE, "state-*", 10, 60000, 1000, NULL, 0};
+    count_reads();
+    one.rules[1] = (struct history_rule){RULE_STATE, "state-*", 10, 60000, 1000, NULL, NULL, 0};
     one.broker->ops->reconfigure(one.broker);
     struct buffer name = {0};
     for (int i = 0; i < STATES; i++) {
@@ -182,6 +231,11 @@ int main(void)
             a_repeat_that_waits_is_owed_an_answer_and_gets_no_event_early, open_one, close_one),
         cmocka_unit_test_setup_teardown(a_repeat_is_answered_if_the_channel_becomes_a_state,
                                         open_one, close_one),
+        cmocka_unit_test_setup_teardown(
+            a_late_break_reaches_a_replay_and_outdates_the_pages_that_are_kept, open_one,
+            close_one),
+        cmocka_unit_test_setup_teardown(
+            a_late_break_reaches_the_readers_of_a_state_and_those_who_resume, open_one, close_one),
         cmocka_unit_test_setup_teardown(a_crowd_of_states_is_not_loaded_before_their_size_is_known,
                                         open_one, close_one),
     };

@@ -256,8 +256,9 @@ void hub_model_run(const uint8_t *script, size_t len, struct hub_model_totals *t
     static const struct subscriber_ops ops = {
         .flush = flush, .subscribed = on_subscribed, .evicted = on_evicted};
     static struct history_rule rules[] = {
-        {RULE_HISTORY, "kept-short", 5, HISTORY_DEFAULT_AGE_MS, HISTORY_DEFAULT_BYTES, NULL, 0},
-        {RULE_HISTORY, "*kept", UINT32_MAX, HISTORY_DEFAULT_AGE_MS, UINT32_MAX, NULL, 0},
+        {RULE_HISTORY, "kept-short", 5, HISTORY_DEFAULT_AGE_MS, HISTORY_DEFAULT_BYTES, NULL, NULL,
+         0},
+        {RULE_HISTORY, "*kept", UINT32_MAX, HISTORY_DEFAULT_AGE_MS, UINT32_MAX, NULL, NULL, 0},
     };
     static const struct history_rules history = {rules, ARRAY_LEN(rules)};
     static const struct broker_options options = {.history = &history, .max_payload_bytes = 65536};

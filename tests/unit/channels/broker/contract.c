@@ -64,8 +64,8 @@ static int stop_redis(void **state)
 static void add_rule(enum rule_kind kind, const char *glob, uint64_t events, uint64_t age_ms,
                      uint64_t bytes)
 {
-    history_rules_add(&rules,
-                      &(struct history_rule){kind, (char *)glob, events, age_ms, bytes, NULL, 0});
+    history_rules_add(
+        &rules, &(struct history_rule){kind, (char *)glob, events, age_ms, bytes, NULL, NULL, 0});
 }
 
 int contract_open(void **state)

@@ -11,9 +11,10 @@ enum {
 };
 
 static struct history_rule rule_list[] = {
-    {RULE_HISTORY, "brief*", HISTORY_DEFAULT_EVENTS, BRIEF_MS, HISTORY_DEFAULT_BYTES, NULL, 0},
-    {RULE_HISTORY, "*", HISTORY_DEFAULT_EVENTS, HISTORY_DEFAULT_AGE_MS, HISTORY_DEFAULT_BYTES, NULL,
+    {RULE_HISTORY, "brief*", HISTORY_DEFAULT_EVENTS, BRIEF_MS, HISTORY_DEFAULT_BYTES, NULL, NULL,
      0},
+    {RULE_HISTORY, "*", HISTORY_DEFAULT_EVENTS, HISTORY_DEFAULT_AGE_MS, HISTORY_DEFAULT_BYTES, NULL,
+     NULL, 0},
 };
 static const struct history_rules rules = {rule_list, ARRAY_LEN(rule_list)};
 static struct history_store history_store;
