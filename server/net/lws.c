@@ -50,7 +50,7 @@ static bool dispatch(struct tcp_socket *tcp, enum lws_callback_reasons reason, v
         drop_answer(in);
         return true;
     case LWS_CALLBACK_ESTABLISHED:
-        tcp->is_websocket = true;
+        tcp->is_websocket = tcp->has_spoken = true;
         return true;
     case LWS_CALLBACK_RECEIVE:
         has_read = true;
