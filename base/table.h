@@ -43,4 +43,11 @@ static inline struct slice table_key(const struct table_entry *entry)
     return (struct slice){entry->hh.key, entry->hh.keylen};
 }
 
+/* Has an entry that is in no table hold its key, as it goes on doing after table_remove(). */
+static inline void table_set_key(struct table_entry *entry, struct slice key)
+{
+    entry->hh.key = key.data;
+    entry->hh.keylen = (unsigned)key.len;
+}
+
 #endif

@@ -7,6 +7,11 @@ enum {
     MAX_HELD_BYTES = 32 * 1024 * 1024
 };
 
+struct held_messages {
+    struct buffer bytes; /* a size_t and that many bytes, for each message */
+    size_t taken;
+};
+
 /* Reports the gaps up to `until`. One that is older than the head has no place in the chain. */
 static void report_gaps(struct subscription *subscription, uint64_t until)
 {
@@ -107,21 +112,23 @@ static void report(struct subscription *subscription, struct slice bytes)
 
 static bool is_holding(const struct subscription *subscription)
 {
-    return subscription->snapshot || !list_empty(&subscription->reads) || subscription->held.len;
+    return subscription->snapshot || !list_empty(&subscription->reads) || subscription->held;
 }
 
-static struct slice take_held(struct subscription *subscription)
+static struct slice take_held(struct held_messages *held)
 {
-    struct slice bytes = {subscription->held.data + subscription->held_at + sizeof bytes.len, 0};
-    memcpy(&bytes.len, subscription->held.data + subscription->held_at, sizeof bytes.len);
-    subscription->held_at += sizeof bytes.len + bytes.len;
+    struct slice bytes = {held->bytes.data + held->taken + sizeof bytes.len, 0};
+    memcpy(&bytes.len, held->bytes.data + held->taken, sizeof bytes.len);
+    held->taken += sizeof bytes.len + bytes.len;
     return bytes;
 }
 
 void redis_flow_drop_held(struct subscription *subscription)
 {
-    buffer_free(&subscription->held);
-    subscription->held_at = 0;
+    if (subscription->held)
+        buffer_free(&subscription->held->bytes);
+    free(subscription->held);
+    subscription->held = NULL;
 }
 
 void redis_flow_release(void *context)
@@ -137,8 +144,9 @@ void redis_flow_release(void *context)
         if (read && read->chain.stored <= subscription->stored) {
             bool is_same_data = read->chain.stored == subscription->stored;
             redis_read_finish(read, is_same_data ? subscription->head : 0);
-        } else if (subscription->held_at < subscription->held.len) {
-            report(subscription, take_held(subscription));
+        } else if (subscription->held &&
+                   subscription->held->taken < subscription->held->bytes.len) {
+            report(subscription, take_held(subscription->held));
         } else {
             redis_flow_drop_held(subscription);
             if (!read)
@@ -150,12 +158,15 @@ void redis_flow_release(void *context)
 
 static void hold(struct subscription *subscription, struct slice bytes)
 {
-    if (subscription->held.len > MAX_HELD_BYTES) {
+    if (!subscription->held)
+        subscription->held = xcalloc(1, sizeof *subscription->held);
+    struct buffer *held = &subscription->held->bytes;
+    if (held->len > MAX_HELD_BYTES) {
         redis_subscription_stop_hearing(subscription);
         return;
     }
-    buffer_add(&subscription->held, (struct slice){(const char *)&bytes.len, sizeof bytes.len});
-    buffer_add(&subscription->held, bytes);
+    buffer_add(held, (struct slice){(const char *)&bytes.len, sizeof bytes.len});
+    buffer_add(held, bytes);
     redis_flow_release(subscription);
 }
 

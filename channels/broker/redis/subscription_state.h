@@ -39,8 +39,7 @@ struct subscription {
     const struct redis_shard_view *view;
     struct snapshot_call *snapshot;
     struct list reads;
-    struct buffer held; /* a size_t and that many bytes, for each message */
-    size_t held_at;
+    struct held_messages *held; /* owned; NULL if there are none */
 
     uint64_t head;   /* as last reported */
     uint64_t stored; /* as in struct redis_chain */

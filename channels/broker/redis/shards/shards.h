@@ -165,9 +165,8 @@ struct redis_subscription_listener {
 
 /* Embedded in its owner, who zeroes it and leaves the members alone. */
 struct redis_subscription {
-    struct table_entry entry;
+    struct table_entry entry; /* its key is the name */
     struct list link;
-    struct slice name;
     const struct redis_subscription_listener *listener;
     struct redis_shard *shard;
     struct redis_subscriber_command *command;

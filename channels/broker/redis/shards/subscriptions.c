@@ -80,11 +80,12 @@ static void request(struct redis_subscription *subscription, struct redis_shard 
 {
     subscription->state = STATE_REQUESTED;
     subscription->shard = shard;
-    table_add(&shard->subscriptions[subscription->kind], &subscription->entry, subscription->name);
+    table_add(&shard->subscriptions[subscription->kind], &subscription->entry,
+              table_key(&subscription->entry));
     if (shard->may_send_stray && subscription->kind == REDIS_SHARDED)
         send_command(shard, VERB_PING, 0, SLICE(""));
     subscription->command =
-        send_command(shard, VERB_SUBSCRIBE, subscription->kind, subscription->name);
+        send_command(shard, VERB_SUBSCRIBE, subscription->kind, table_key(&subscription->entry));
     if (subscription->command)
         subscription->command->subscription = subscription;
 }
@@ -104,7 +105,8 @@ static void detach(struct redis_subscription *subscription)
 void redis_unlisten(struct redis_subscription *subscription)
 {
     if (subscription->state >= STATE_REQUESTED)
-        send_command(subscription->shard, VERB_UNSUBSCRIBE, subscription->kind, subscription->name);
+        send_command(subscription->shard, VERB_UNSUBSCRIBE, subscription->kind,
+                     table_key(&subscription->entry));
     detach(subscription);
 }
 
@@ -134,10 +136,9 @@ void redis_subscriptions_place(struct redis_shards *shards)
 static void prepare(struct redis_subscription *subscription, enum redis_channel_kind kind,
                     struct slice name, const struct redis_subscription_listener *listener)
 {
-    *subscription = (struct redis_subscription){.name = name,
-                                                .listener = listener,
-                                                .slot = (uint16_t)redis_slot(name),
-                                                .kind = (uint8_t)kind};
+    *subscription = (struct redis_subscription){
+        .listener = listener, .slot = (uint16_t)redis_slot(name), .kind = (uint8_t)kind};
+    table_set_key(&subscription->entry, name);
 }
 
 void redis_listen(struct redis_client *client, struct redis_subscription *subscription,
