@@ -9,6 +9,7 @@ import {
   TRANSPORTS, upgradeHead, waitFor,
 } from '../support/index.js';
 import { command } from '../misbehaving/crowd.js';
+import { Child } from '../support/process.js';
 import { connectPusher, STOCK_TRANSPORTS } from '../support/stock.js';
 
 const tlsSettings = ({ cert, key }) => ({ 'tls-cert': cert, 'tls-key': key });
@@ -66,6 +67,18 @@ describe('deployment', { concurrency: 3 }, () => {
     );
     for (const socket of sockets) await socket.closed();
     assert.match(sockets[0].received, / 400 .*this port speaks TLS/s);
+  });
+
+  test('a client may update its keys, after either kind of key share', async (t) => {
+    const certificate = await makeCertificate(t);
+    const crier = await startCrier(t, tlsSettings(certificate), { ca: certificate.pem });
+    for (const group of ['X25519', 'P-256']) {
+      const client = new Child(t, 'openssl', ['s_client', '-connect', `127.0.0.1:${crier.port}`, '-groups', group]);
+      client.process.stdin.write('K\n');
+      await client.printed(/KEYUPDATE/);
+      client.process.stdin.write(httpHead('GET /healthz'));
+      await client.printed(/HTTP\/1.1 200/);
+    }
   });
 
   test('a session resumes on any worker', async (t) => {
