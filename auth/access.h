@@ -70,8 +70,6 @@ struct slice identity_user_id(const struct identity *identity);
 struct slice identity_user_info(const struct identity *identity);
 /* When the connection's token expires, in milliseconds since the Unix epoch; 0 for never. */
 uint64_t identity_expiry_ms(const struct identity *identity);
-/* When it connected, on the same clock; 0 if neither a token nor a hook had a part in that. */
-uint64_t identity_connected_ms(const struct identity *identity);
 bool identity_is_vouched(const struct identity *identity);
 void identity_free(struct identity *identity);
 

@@ -2,7 +2,6 @@
 #include "auth/api_signature.h"
 #include "auth/check.h"
 #include "auth/origin.h"
-#include "base/clock.h"
 #include "base/rawjson.h"
 
 static const struct {
@@ -120,7 +119,6 @@ struct access_check *access_connect(struct access *access, const struct access_c
 
     struct access_check *check = check_new(access, client, done, context);
     check->candidate = identity_new();
-    check->candidate->connected_ms = clock_wall_us() / 1000;
     if (has_hook)
         record_handshake(check->candidate, access, handshake);
     return token.len

@@ -56,11 +56,6 @@ uint64_t identity_expiry_ms(const struct identity *identity)
     return identity ? identity->claims.expiry_ms : 0;
 }
 
-uint64_t identity_connected_ms(const struct identity *identity)
-{
-    return identity ? identity->connected_ms : 0;
-}
-
 bool identity_is_vouched(const struct identity *identity)
 {
     return identity && identity->is_vouched;

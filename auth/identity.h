@@ -25,7 +25,6 @@ struct identity {
     struct slice handshake; /* the "ip" and "headers" members of a hook's request */
     struct claims claims;
     struct withdrawn *withdrawn; /* owned */
-    uint64_t connected_ms;
     bool is_vouched;
 
     struct timer timer;

@@ -55,6 +55,9 @@ struct broker_snapshot {
     uint64_t head;                       /* the latest position; 0 if the channel has no history */
     const struct broker_member *members; /* on a channel_has_members() name */
     size_t member_count;
+    /* Only on WORKERS_CHANNEL: the store has lost data, and another snapshot follows once the
+     * workers have had time to join again. Until then no change of members is reported. */
+    bool may_lack_members;
 };
 
 /* Changes of the whole cluster's state. A departure is held back for a grace period; if the user or

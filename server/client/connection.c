@@ -1,5 +1,6 @@
 #include "server/client/connection.h"
 
+#include "base/clock.h"
 #include "base/crypto.h"
 #include "base/incident.h"
 #include "base/rawjson.h"
@@ -129,7 +130,8 @@ static const struct subscriber_ops subscriber_ops = {.flush = on_flush,
 void connection_init(struct connection *connection, const struct transport *transport,
                      struct app *app, uint64_t address)
 {
-    *connection = (struct connection){.transport = transport, .app = app};
+    *connection = (struct connection){
+        .transport = transport, .app = app, .connected_ms = clock_wall_us() / 1000};
     /* Random, so that a signature made for one socket fits no other, on any node. */
     uint64_t socket_id = 0;
     while (!socket_id)

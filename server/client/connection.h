@@ -59,6 +59,7 @@ struct connection {
     struct identity *identity;             /* owned; may be NULL */
     struct command_queue *command_queue;   /* owned; NULL while there is nothing to do */
     struct close_listener *close_listener; /* borrowed; may be NULL */
+    uint64_t connected_ms;                 /* since the Unix epoch */
     struct timer timer;
     /* These three last until it closes. */
     struct host *host;

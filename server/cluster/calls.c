@@ -76,7 +76,7 @@ static void on_published(void *context, const char *error, bool heard)
 static void send_if_possible(struct call *call)
 {
     struct cluster *cluster = call->cluster;
-    if (!call->message.len || !cluster->hears_questions || !cluster->hears_answers)
+    if (!call->message.len || !cluster->knows_workers || !cluster->hears_answers)
         return;
     struct broker *broker = cluster->app->broker;
     struct broker_publication publication = {.channel = SLICE(WORKERS_CHANNEL),

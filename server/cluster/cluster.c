@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/crypto.h"
 #include "base/loop.h"
 #include "base/rawjson.h"
@@ -10,7 +11,8 @@
 
 enum {
     MAX_TOPICS = 16,
-    READ_RETRY_MS = 250
+    READ_RETRY_MS = 250,
+    CLOCK_SKEW_MS = 1000, /* between this machine and Redis's */
 };
 
 struct cluster_reply {
@@ -90,10 +92,11 @@ void cluster_reply(struct cluster_reply *reply, struct slice text)
 
 /* A topic of a newer release goes unanswered, which tells its asker that this worker did not act.
  */
-static void hear(struct cluster *cluster, struct slice message, uint64_t asked_ms)
+static void hear(struct cluster *cluster, struct slice message, uint64_t asked_by_ms)
 {
     struct slice asker = slice_split(&message, ' '), number = slice_split(&message, ' ');
-    struct cluster_question question = {.topic = slice_split(&message, ' '), .asked_ms = asked_ms};
+    struct cluster_question question = {.topic = slice_split(&message, ' '),
+                                        .asked_by_ms = asked_by_ms};
     question.subject = message;
     size_t i = 0;
     while (topics[i].name && !slice_is(question.topic, topics[i].name))
@@ -124,6 +127,13 @@ static void pause_clients(const struct cluster *cluster, bool is_paused)
     broker->ops->pause(broker, is_paused);
 }
 
+static void set_cut_off(struct cluster *cluster)
+{
+    if (!cluster->cut_off_ms)
+        cluster->cut_off_ms = loop_now_ms();
+    pause_clients(cluster, true);
+}
+
 static void set_caught_up(struct cluster *cluster)
 {
     cluster->cut_off_ms = 0;
@@ -139,7 +149,7 @@ static bool has_missed(const struct cluster *cluster, const struct broker_page *
     bool is_long = page->count && page->messages[page->count - 1].position < page->head;
     bool is_old =
         cluster->cut_off_ms && rule && loop_now_ms() - cluster->cut_off_ms > rule->max_age_ms;
-    return page->start != cluster->position && (is_long || is_old);
+    return page->start > cluster->position && (is_long || is_old);
 }
 
 static void catch_up(struct cluster *cluster);
@@ -162,7 +172,7 @@ static void on_page(void *context, const char *error, const struct broker_page *
     }
     bool is_incomplete = has_missed(cluster, page);
     for (size_t i = 0; i < page->count; i++)
-        hear(cluster, page->messages[i].payload, page->messages[i].position / 1000);
+        hear(cluster, page->messages[i].payload, page->messages[i].position / 1000 + CLOCK_SKEW_MS);
     cluster->position = page->count ? page->messages[page->count - 1].position : page->head;
     if (is_incomplete)
         cluster->missed(cluster->app);
@@ -187,6 +197,7 @@ static void catch_up(struct cluster *cluster)
     broker->ops->read(broker, &query, on_page, cluster->read);
 }
 
+/* Nothing is missed while the subscription lasts, even if a flush breaks the chain. */
 static void on_question(void *owner, const struct broker_message *message)
 {
     struct cluster *cluster = owner;
@@ -194,11 +205,9 @@ static void on_question(void *owner, const struct broker_message *message)
         hear(cluster, message->payload, 0);
     } else if (cluster->is_behind) {
         cluster->latest = message->position;
-    } else if (message->previous == cluster->position) {
+    } else {
         cluster->position = message->position;
         hear(cluster, message->payload, 0);
-    } else if (message->position > cluster->position) {
-        catch_up(cluster);
     }
 }
 
@@ -233,12 +242,14 @@ static void on_questions_ready(void *owner, const struct broker_snapshot *snapsh
     for (size_t i = 0; i < snapshot->member_count; i++)
         on_member_added(cluster, &snapshot->members[i]);
     if (!cluster->member_ref) {
-        cluster->position = snapshot->head;
+        if (cluster->position > snapshot->head)
+            cluster->position = snapshot->head;
         cluster->member_ref = broker->ops->join(
             broker, cluster->questions,
             &(struct broker_member){worker_id(cluster->id), cluster_own_worker()}, cluster);
     }
     cluster->hears_questions = true;
+    cluster->knows_workers = !snapshot->may_lack_members;
     abandon_read(cluster);
     cluster->is_behind = false;
     if (cluster->position != snapshot->head)
@@ -251,11 +262,9 @@ static void on_questions_ready(void *owner, const struct broker_snapshot *snapsh
 static void on_questions_interrupted(void *owner)
 {
     struct cluster *cluster = owner;
-    cluster->hears_questions = false;
+    cluster->hears_questions = cluster->knows_workers = false;
     abandon_read(cluster);
-    pause_clients(cluster, true);
-    if (!cluster->cut_off_ms)
-        cluster->cut_off_ms = loop_now_ms();
+    set_cut_off(cluster);
     calls_fail(cluster, "the link to Redis was lost");
 }
 
@@ -303,7 +312,10 @@ struct cluster *cluster_new(struct app *app, void (*missed)(struct app *app))
     static const struct broker_listener answers = {
         .ready = on_answers_ready, .interrupted = on_answers_interrupted, .message = on_answer};
     struct cluster *cluster = xmalloc(sizeof *cluster);
-    *cluster = (struct cluster){.app = app, .missed = missed};
+    /* Clients may connect before Redis is first reached, so it has been cut off since its start. */
+    *cluster = (struct cluster){
+        .app = app, .missed = missed, .position = clock_wall_us() - CLOCK_SKEW_MS * UINT64_C(1000)};
+    set_cut_off(cluster);
     unsigned char random[WORKER_ID_BYTES / 2];
     crypto_random(random, sizeof random);
     buffer_add_text(&cluster->answers_channel, ANSWERS_PREFIX);

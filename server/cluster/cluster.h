@@ -24,7 +24,9 @@ struct cluster_question {
     struct slice subject;
     /* A worker that is cut off hears it on its return, before its clients get any newer event. */
     bool is_stored;
-    uint64_t asked_ms; /* for a handler: when it was asked, if it is heard so late; or else 0 */
+    /* For a handler that hears it late: a time on this machine's clock by which it had been asked.
+     * Or else 0. */
+    uint64_t asked_by_ms;
 };
 
 /* It must call cluster_reply() once, now or later. */

@@ -33,9 +33,9 @@ struct cluster {
     struct table workers;
     struct table calls; /* this worker's questions that wait, by number */
     uint64_t call_count;
-    bool hears_questions, hears_answers, has_joined;
+    bool hears_questions, hears_answers, knows_workers, has_joined;
 
-    uint64_t position;         /* of the last stored question that was heard */
+    uint64_t position;         /* of the last stored question that was heard; at first, a time */
     uint64_t latest;           /* of those that came during the read */
     struct cluster_read *read; /* under way, or NULL */
     struct timer retry;

@@ -9,8 +9,7 @@
 #include "server/cluster/cluster.h"
 
 enum {
-    ANSWER_TIMEOUT_MS = 3000,
-    CLOCK_SKEW_MS = 1000, /* between this machine and Redis's */
+    ANSWER_TIMEOUT_MS = 3000
 };
 
 /* Those of a client or the backend. The chat's own subscriptions have no grant. */
@@ -151,9 +150,8 @@ static void carry_out(struct app *app, const struct cluster_question *question,
     uint64_t *socket_ids = hub_find_user(app->hub, user_id, &count);
     for (size_t i = 0; i < count; i++) {
         struct connection *connection = connections_find(socket_ids[i]);
-        bool came_later =
-            connection && question->asked_ms && kind != ORDER_REVOKE &&
-            identity_connected_ms(connection->identity) > question->asked_ms + CLOCK_SKEW_MS;
+        bool came_later = connection && question->asked_by_ms && kind != ORDER_REVOKE &&
+                          connection->connected_ms > question->asked_by_ms;
         if (connection && !came_later)
             kinds[kind].apply(job, connection);
     }

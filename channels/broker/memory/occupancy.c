@@ -80,9 +80,10 @@ static void report_ready(struct memory_subscription *subscription)
     struct ready_callback *callback = callback_push(&occupancy->broker->callbacks, deliver_ready,
                                                     sizeof *callback + members_size(occupancy));
     callback->subscription = subscription_retain(subscription);
-    callback->snapshot.head = history_head(subscription->history);
-    callback->snapshot.members = callback->members;
-    callback->snapshot.member_count = members_copy(occupancy, callback->members);
+    callback->snapshot =
+        (struct broker_snapshot){.head = history_head(subscription->history),
+                                 .members = callback->members,
+                                 .member_count = members_copy(occupancy, callback->members)};
 }
 
 static void deliver_interrupted(void *data)

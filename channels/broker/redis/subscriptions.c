@@ -52,12 +52,24 @@ static bool wants_count(const struct subscription *subscription)
            !channel_is_presence(channel_of(subscription));
 }
 
+static bool awaits_members(const struct subscription *subscription)
+{
+    return subscription->was_ready && subscription->view->is_settling &&
+           channel_has_members(channel_of(subscription));
+}
+
+/* Clients' channels are paused until the workers' is ready, so that one cannot wait for members. */
+static bool is_urgent(const struct subscription *subscription)
+{
+    return !subscription->is_ready && slice_is(channel_of(subscription), WORKERS_CHANNEL);
+}
+
 static void become_ready(struct subscription *subscription, const struct broker_snapshot *snapshot)
 {
     bool is_news = !subscription->is_ready || snapshot->head != subscription->head ||
                    channel_has_members(channel_of(subscription));
     subscription->is_ready = subscription->was_ready = true;
-    subscription->wants_snapshot = false;
+    subscription->wants_snapshot = snapshot->may_lack_members;
     subscription->head = snapshot->head;
     /* Their tokens may have come back while nothing was reported. */
     list_for_each(link, &subscription->joining)
@@ -94,7 +106,8 @@ static void take_snapshot(struct subscription *subscription, const redisReply *r
     struct redis_chain chain = redis_chain_from(reply, subscription->slot);
     chain.gaps = subscription->view->gaps;
     chain.channel = channel_of(subscription);
-    struct broker_snapshot snapshot = {0};
+    struct broker_snapshot snapshot = {.may_lack_members =
+                                           is_urgent(subscription) && awaits_members(subscription)};
     if (subscription->storage)
         snapshot.head = redis_chain_head(&chain, subscription->head);
     subscription->stored = subscription->covered_position = chain.stored;
@@ -243,12 +256,10 @@ void redis_pause(struct broker *broker, bool is_paused)
         end_pause(&all->longest_pause);
 }
 
-/* A shard that has lost its data has nothing to be read first. */
-static bool waits_for_pause(struct subscription *subscription, const struct redis_shard_view *view)
+static bool waits_for_pause(struct subscription *subscription)
 {
     struct redis_subscriptions *all = subscription->all;
-    subscription->is_returning &=
-        all->is_paused && !view->is_settling && !channel_is_internal(channel_of(subscription));
+    subscription->is_returning &= all->is_paused && !channel_is_internal(channel_of(subscription));
     if (subscription->is_returning) {
         list_append(&all->paused, &subscription->link);
         if (!timer_running(&all->longest_pause))
@@ -279,7 +290,7 @@ static void advance(struct subscription *subscription)
             return;
         }
         subscription->is_returning |= !view;
-        if (!hears || waits_for_pause(subscription, view))
+        if (!hears || waits_for_pause(subscription))
             return;
         subscription->view = view;
         subscription->storage = (uint8_t)storage_of(rule);
@@ -293,7 +304,7 @@ static void advance(struct subscription *subscription)
     subscription->wants_refresh = false;
     bool has_members = channel_has_members(channel);
     if (!subscription->wants_snapshot || subscription->snapshot ||
-        (has_members && subscription->was_ready && view->is_settling)) {
+        (awaits_members(subscription) && !is_urgent(subscription))) {
         redis_flow_release(subscription);
     } else if (rule || has_members || wants_count(subscription)) {
         subscription->snapshot = xmalloc(sizeof *subscription->snapshot);

@@ -106,6 +106,16 @@ describe('revoke', { concurrency: 3 }, () => {
 });
 
 describe('a worker that cannot hear a withdrawal', { concurrency: 3 }, () => {
+  /** Two nodes, of which `far` reaches Redis through `proxy`. */
+  async function startApart(t, { history = 'private-*', isCutOff = false } = {}) {
+    const redis = await startRedis(t, {});
+    const proxy = Object.assign(await startProxy(t, redis.port), { refusing: isCutOff });
+    const settings = { history, 'lease-time': 2 };
+    const near = await startCrier(t, { redis: redis.url, ...settings });
+    const far = await startCrier(t, { redis: `redis://127.0.0.1:${proxy.port}`, ...settings }, { ready: !isCutOff });
+    return { near, far, proxy, redis };
+  }
+
   const FAULTS = {
     'cut off from Redis': ({ proxy }) => {
       proxy.refusing = true;
@@ -116,24 +126,32 @@ describe('a worker that cannot hear a withdrawal', { concurrency: 3 }, () => {
       far.signal('SIGSTOP');
       return () => far.signal('SIGCONT');
     },
+    'frozen while Redis is flushed': async ({ far, redis }) => {
+      far.signal('SIGSTOP');
+      await redis.command('FLUSHALL');
+      return () => far.signal('SIGCONT');
+    },
+    'cut off while Redis restarts': async ({ proxy, redis }) => {
+      proxy.refusing = true;
+      await redis.restart();
+      return () => (proxy.refusing = false);
+    },
   };
   for (const [name, begin] of Object.entries(FAULTS)) {
     test(`${name}: once its lease has lapsed it is not waited for, and on its return it acts before it delivers`, async (t) => {
-      const redis = await startRedis(t, {});
-      const proxy = await startProxy(t, redis.port);
-      const settings = { history: 'private-*', 'lease-time': 2 };
-      const near = await startCrier(t, { redis: redis.url, ...settings });
-      const far = await startCrier(t, { redis: `redis://127.0.0.1:${proxy.port}`, ...settings });
+      // A frozen worker keeps its link, so its channels need no history to go on.
+      const { near, far, proxy, redis } = await startApart(t, name.startsWith('frozen') ? { history: 'none' } : {});
       const channels = ['private-left', 'private-kept'];
       const open = (sub) => connect(t, far, { channels, ...holding({ sub, channels, iat: inSeconds(-1) }) });
       const [moved, ended, revoked] = await Promise.all(['moved', 'ended', 'revoked'].map(open));
 
-      const end = begin({ proxy, far });
+      await order(near, 'nobody', 'terminate_connections');
+      const end = await begin({ proxy, far, redis });
       const call = (user) => near.api(`/users/${user}/unsubscribe`, { channels: [channels[0]] });
       await waitFor(async () => (await call('nobody')).status === 200);
       // More than a page of them, so that catching up takes longer than the channels need to resume.
       await Promise.all(
-        range(name === 'frozen' ? 0 : 10).map(async () => {
+        range(name === 'cut off from Redis' ? 10 : 0).map(async () => {
           for (const index of range(101)) await call(`other-${index}`);
         }),
       );
@@ -156,6 +174,47 @@ describe('a worker that cannot hear a withdrawal', { concurrency: 3 }, () => {
       assert.equal(moved.all('news').length, 1);
     });
   }
+
+  /** Signs in and asks for channels, without waiting for Redis to confirm. */
+  async function ask(t, node, id, channels) {
+    const client = await connect(t, node);
+    await client.send('pusher:signin', node.authenticate(client.socketId, { id }));
+    for (const channel of channels) {
+      await client.send('pusher:subscribe', { channel, last: 1, ...node.authorize(client.socketId, channel) });
+    }
+    await client.ping();
+    return client;
+  }
+
+  test('has never reached Redis, and acts on what was ordered since its start', async (t) => {
+    const { near, far, proxy } = await startApart(t, { isCutOff: true });
+    const channels = ['private-left', 'private-kept'];
+    const [moved, ended] = await Promise.all(['moved', 'ended'].map((id) => ask(t, far, id, channels)));
+    await order(near, 'moved', 'unsubscribe', { channels: [channels[0]] });
+    await order(near, 'ended', 'terminate_connections');
+    for (const channel of channels) await near.publish(channel, 'news');
+    proxy.refusing = false;
+
+    assert.equal((await moved.until('news')).channel, channels[1]);
+    assert.equal((await ended.closed()).code, 4009);
+    assert.deepEqual(ended.all('news'), []);
+  });
+
+  test('spares a connection that came after the order, though only a signature names its user', async (t) => {
+    const { near, far, proxy } = await startApart(t);
+    const earlier = await ask(t, far, 'ann', []);
+    proxy.refusing = true;
+    proxy.cut();
+    await waitFor(async () => (await near.api('/users/ann/terminate_connections', {})).status === 200);
+    const pastSkew = Date.now() + 1100;
+    await waitFor(() => Date.now() > pastSkew);
+    const later = await ask(t, far, 'ann', ['private-a']);
+    await near.publish('private-a', 'news');
+    proxy.refusing = false;
+
+    assert.equal((await earlier.closed()).code, 4009);
+    await later.until('news');
+  });
 
   test('gets a 503 for the backend while it counts as running', async (t) => {
     const [near, far] = await startPair(t, 'redis', { 'lease-time': 60 });
