@@ -81,7 +81,8 @@ void admin_leave(const struct app *app)
 
 void admin_close(void)
 {
-    for_each_app(app) admin_leave(app);
+    for_each_app(app)
+        admin_leave(app);
 }
 
 static void serve_metrics(struct exchange *exchange)
@@ -100,7 +101,9 @@ static void serve_metrics(struct exchange *exchange)
 static struct app *app_of_secret(const struct request *request)
 {
     struct slice secret = bearer_credential(request_header(request, "authorization"));
-    for_each_app(app) if (secret.len && api_secret_matches(app->access, secret)) return app;
+    for_each_app(app)
+        if (secret.len && api_secret_matches(app->access, secret))
+            return app;
     return NULL;
 }
 

@@ -82,8 +82,7 @@ static bool may_be_meant_for(const struct app *own, struct slice name, struct sl
     if (slice_starts(name, slice_of(own->redis_prefix)))
         return !isalnum((unsigned char)head.data[head.len - !!head.len]) ||
                head.len <= strlen(own->redis_prefix);
-    for_each_app(app)
-    {
+    for_each_app(app) {
         if (app != own && memmem(name.data, name.len, app->redis_prefix, strlen(app->redis_prefix)))
             return false;
     }

@@ -76,7 +76,9 @@ static void listen_to_all_apps(void)
     static const struct redis_subscription_listener listener = {.refused = on_refused,
                                                                 .message = on_message};
     struct slice common = slice_of(first_app->redis_prefix);
-    for_each_app(app) while (!slice_starts(slice_of(app->redis_prefix), common)) common.len--;
+    for_each_app(app)
+        while (!slice_starts(slice_of(app->redis_prefix), common))
+            common.len--;
     struct buffer pattern = {0};
     for (size_t i = 0; i < common.len; i++)
         buffer_printf(&pattern, strchr("*?[]\\", common.data[i]) ? "\\%c" : "%c", common.data[i]);
@@ -96,8 +98,7 @@ static void on_taken(void *context, const struct redis_result *result)
     (void)context;
     const redisReply *reply = result->error ? NULL : result->reply;
     for (size_t i = 0; reply && i + 1 < reply->elements; i += 2) {
-        for_each_app(app)
-        {
+        for_each_app(app) {
             if (slice_is(redis_reply_text(reply->element[i]), app->redis_prefix))
                 app_count_published(app, METRIC_PUBLISHED_REDIS,
                                     (uint64_t)reply->element[i + 1]->integer);
@@ -109,7 +110,8 @@ static void on_taken(void *context, const struct redis_result *result)
 static void take_function_counts(void)
 {
     struct resp_arguments prefixes = {0};
-    for_each_app(app) resp_add(&prefixes, slice_of(app->redis_prefix));
+    for_each_app(app)
+        resp_add(&prefixes, slice_of(app->redis_prefix));
     const struct redis_shards *shards = redis_broker_shards(counting.broker);
     for (struct redis_shard *shard = NULL; (shard = redis_shard_next(shards, shard));)
         redis_call(redis_broker_client(counting.broker),
@@ -171,7 +173,9 @@ static void on_tick(struct timer *timer)
 /* An app that is stopping may still end its calls with a report. */
 static bool is_first_app_served(void)
 {
-    for_each_app(app) if (app == first_app) return true;
+    for_each_app(app)
+        if (app == first_app)
+            return true;
     return false;
 }
 
