@@ -163,11 +163,15 @@ static void on_verdict(void *context, const struct verdict *verdict)
     command_queue_decided(sender);
     struct client_event event;
     client_event_parse(&event, sender);
-    if (verdict->outcome == ACCESS_ALLOWED) {
+    /* The subscription may have been withdrawn, or the settings changed, while the hook was asked.
+     */
+    const char *problem =
+        verdict->outcome == ACCESS_ALLOWED ? problem_with(&event, sender->app) : verdict->reason;
+    if (problem) {
+        command_refuse(sender, 0, event.is.channel, problem);
+    } else {
         event.is.data = verdict->data;
         accept_event(sender, &event.is);
-    } else {
-        command_refuse(sender, 0, event.is.channel, verdict->reason);
     }
     client_event_free(&event);
 }

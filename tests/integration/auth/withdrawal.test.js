@@ -149,7 +149,7 @@ describe('a withdrawal catches what waits for a hook', { concurrency: true }, ()
   /** Its `hold(answer)` resolves, once the hook has been asked, to a function that lets it answer. */
   async function startHooked(t, kind) {
     const backend = await startBackend(t, () => ({ allow: true }));
-    const crier = await startCrier(t, { hook: `${kind}=${backend.url}` });
+    const crier = await startCrier(t, { hook: `${kind}=${backend.url}`, 'client-events': true });
     const hold = async (ask, answer = {}) => {
       const [held, asked] = [heldAnswer(), backend.requests.items.length];
       backend.answer = held;
@@ -202,6 +202,19 @@ describe('a withdrawal catches what waits for a hook', { concurrency: true }, ()
     await order(crier, 'bob', 'terminate_connections');
     answer();
     assert.equal((await joining.closed()).code, 4009);
+  });
+
+  test('a client event', async (t) => {
+    const { crier, hold } = await startHooked(t, 'client-event');
+    const open = (sub) => connect(t, crier, { channels: ['presence-a'], ...holding({ sub, channels: ['*'] }) });
+    const [ann, bob] = await Promise.all(['ann', 'bob'].map(open));
+    const answer = await hold(() => ann.send('client-said', {}, 'presence-a'));
+    await order(crier, 'ann', 'unsubscribe', { channels: ['presence-a'] });
+    answer();
+    assert.match(dataOf(await ann.until('pusher:error')).message, /not subscribed/);
+    await crier.publish('presence-a', 'news');
+    await bob.until('news');
+    assert.deepEqual(bob.all('client-said'), []);
   });
 
   test('a refresh', async (t) => {
