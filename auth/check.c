@@ -64,7 +64,7 @@ struct access_check *check_terminate(struct access_check *check, enum terminatio
 }
 
 /* The cause is the operator's business, and is in the log. */
-static struct access_check *refuse_unanswered(struct access_check *check)
+struct access_check *check_refuse_unanswered(struct access_check *check)
 {
     return check_refuse(check, ACCESS_UNAVAILABLE, "the application's hook failed; try again");
 }
@@ -74,7 +74,7 @@ static void on_answer(void *context, const struct hook_answer *answer)
     struct access_check *check = context;
     check->call = NULL;
     if (!answer) {
-        refuse_unanswered(check);
+        check_refuse_unanswered(check);
     } else if (answer->allow) {
         check->allowed(check, answer);
     } else {
@@ -145,5 +145,5 @@ struct access_check *check_ask_hook(struct access_check *check, enum hook_kind k
                                 buffer_slice(&request)};
     check->call = hook_call_start(access->hook_app, &call, on_answer, check);
     buffer_free(&request);
-    return check->call ? check : refuse_unanswered(check);
+    return check->call ? check : check_refuse_unanswered(check);
 }

@@ -75,6 +75,8 @@ struct access_check *check_new(struct access *access, const struct access_client
 struct access_check *check_conclude(struct access_check *check, const struct verdict *verdict);
 struct access_check *check_refuse(struct access_check *check, enum access_outcome outcome,
                                   const char *reason);
+/* For a hook that failed. */
+struct access_check *check_refuse_unanswered(struct access_check *check);
 /* `about` holds the channel, event and data that apply. A denial or a failure refuses. */
 struct access_check *check_ask_hook(struct access_check *check, enum hook_kind kind,
                                     const struct access_event *about, hook_allowed_fn *allowed);

@@ -10,7 +10,7 @@
 /* Channels that the backend took from a connection, or gave back to it. The latest comes first. */
 struct withdrawn {
     struct withdrawn *next;
-    uint64_t serial; /* see withdrawal.h */
+    uint64_t serial; /* see struct withdrawals */
     uint64_t time_ms;
     uint64_t token_digest; /* of the claims that the connection then held */
     bool is_restored;

@@ -38,12 +38,15 @@ static struct access_check *take_token(struct access_check *check)
     if (!*check->identity)
         *check->identity = identity_new();
     struct identity *identity = *check->identity, *candidate = check->candidate;
+    /* What a connect hook or a sign-in put in place of the old token's stays. */
+    bool has_token_info =
+        slice_equal(identity->user_info, rawjson_member(identity->claims.text, "info"));
     SWAP(identity->claims, candidate->claims);
     identity->is_vouched = true;
     check_redate_withdrawn(check);
     if (!identity->user_id.len)
         identity_store(&identity->user_id, candidate->user_id);
-    if (candidate->user_info.len && slice_equal(identity->user_id, candidate->user_id))
+    if (has_token_info && slice_equal(identity->user_id, candidate->user_id))
         identity_store(&identity->user_info, candidate->user_info);
     return check_admit(check, &(struct verdict){.channels = &check->review->channels,
                                                 .grants = check->review->grants});
@@ -102,7 +105,7 @@ static struct access_check *advance(struct access_check *check)
         judge_next(check);
     review->is_advancing = false;
     if (review->has_failed)
-        return check_refuse(check, ACCESS_UNAVAILABLE, "the application's hook failed; try again");
+        return check_refuse_unanswered(check);
     return review->waiting ? check : take_token(check);
 }
 

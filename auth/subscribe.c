@@ -88,8 +88,7 @@ enum grant standing_grant(const struct access *access, const struct identity *id
     if (is_public(access, channel))
         return GRANT_PUBLIC;
     bool is_open = claims && claims_open(claims, &access->options.jwt_channels, channel) &&
-                   !withdrawn_covers(withdrawn_find(identity, channel), claims) &&
-                   clock_wall_us() / 1000 < claims->expiry_ms;
+                   !withdrawn_covers(withdrawn_find(identity, channel), claims);
     return is_open ? GRANT_TOKEN : GRANT_NONE;
 }
 
@@ -145,6 +144,9 @@ struct access_check *access_subscribe(struct access *access, const struct access
     const struct identity *identity = *client->identity;
     struct slice channel = request->channel;
     enum grant grant = access_standing_grant(access, identity, channel);
+    /* The timer that closes its connection is coarse. */
+    if (grant == GRANT_TOKEN && clock_wall_us() / 1000 >= identity_expiry_ms(identity))
+        grant = GRANT_NONE;
     struct buffer storage = {0};
     struct verdict verdict;
     if (slice_starts(channel, SLICE("#"))) {

@@ -10,6 +10,16 @@ struct rate_limit {
     uint64_t repaid_at_us; /* when everything allowed so far will have been earned back */
 };
 
+/* Spends `count` tokens, even if that leaves a debt. */
+static inline void rate_spend(struct rate_limit *limit, uint64_t now_us, uint64_t per_second,
+                              uint64_t count)
+{
+    if (limit->repaid_at_us < now_us)
+        limit->repaid_at_us = now_us;
+    if (per_second)
+        limit->repaid_at_us += count * (1000000 / per_second);
+}
+
 /* Spends one of `burst` tokens, which come back at `per_second`. A rate of 0 is no limit. */
 static inline bool rate_allow(struct rate_limit *limit, uint64_t now_us, uint64_t per_second,
                               uint64_t burst)

@@ -90,14 +90,23 @@ void command_queue_free(struct connection *connection)
     connection->command_queue = NULL;
 }
 
-bool command_queue_afford_message(struct connection *connection)
+static uint64_t messages_a_second(void)
 {
     const struct settings *settings = server_settings;
-    uint64_t rate =
-        settings->message_rate ? settings->message_rate + settings->client_event_rate : 0;
+    return settings->message_rate ? settings->message_rate + settings->client_event_rate : 0;
+}
+
+void command_queue_charge(struct connection *connection, size_t messages)
+{
+    rate_spend(&connection->messages, loop_now_ms() * 1000, messages_a_second(), messages);
+}
+
+bool command_queue_afford_message(struct connection *connection)
+{
+    uint64_t rate = messages_a_second();
     /* A client that has just connected subscribes to everything at once. */
     return rate_allow(&connection->messages, loop_now_ms() * 1000, rate,
-                      rate + settings->max_subscriptions);
+                      rate + server_settings->max_subscriptions);
 }
 
 static void on_throttle_end(struct timer *timer)
@@ -210,10 +219,15 @@ void command_queue_add(struct connection *connection, command_fn *run, struct sl
     add_command(connection, run, text);
 }
 
-bool command_queue_add_message(struct connection *connection, command_fn *run, struct slice text)
+bool command_queue_is_overfull(const struct connection *connection)
 {
     size_t limit = total_bytes > CROWDED_TOTAL_BYTES ? CROWDED_WAITING_BYTES : MAX_WAITING_BYTES;
-    if (connection->command_queue && connection->command_queue->bytes > limit) {
+    return connection->command_queue && connection->command_queue->bytes > limit;
+}
+
+bool command_queue_add_message(struct connection *connection, command_fn *run, struct slice text)
+{
+    if (command_queue_is_overfull(connection)) {
         static const char reason[] = "too many messages are waiting; see message-rate";
         incident_report(METRIC_REFUSED_MESSAGES, connection->app->id, SLICE_NONE, reason);
         connection_close(connection, CLOSE_OVERLOADED, reason);

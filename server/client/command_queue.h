@@ -13,12 +13,18 @@ typedef void command_fn(struct connection *connection, struct slice text);
 /* Queues a command with a copy of `text`. */
 void command_queue_add(struct connection *connection, command_fn *run, struct slice text);
 
-/* The same for a client's message, which runs at once unless it has to wait for earlier commands or
+/* Whether more waits in it than a connection may now hold. */
+bool command_queue_is_overfull(const struct connection *connection);
+
+/* Queues a client's message, which runs at once unless it has to wait for earlier commands or
  * for message-rate. False if that closed the connection, as too many waiting messages do. */
 bool command_queue_add_message(struct connection *connection, command_fn *run, struct slice text);
 
 /* Spends what a message costs under message-rate, if the connection can afford it now. */
 bool command_queue_afford_message(struct connection *connection);
+
+/* Spends as much as that many messages cost, so that later ones may have to wait. */
+void command_queue_charge(struct connection *connection, size_t messages);
 
 /* Makes the first command the current one without running it: its work has begun elsewhere. */
 void command_queue_hold(struct connection *connection);

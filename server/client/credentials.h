@@ -17,7 +17,7 @@ void credentials_unsubscribe(struct connection *connection, struct slice channel
 /* Records what now lets a subscription in, or with GRANT_NONE ends it as not allowed. */
 void credentials_regrant(struct connection *connection, struct slice channel, enum grant grant);
 
-/* Judges again what was public or opened by its token, now that the settings have changed. */
+/* Judges again what was public or opened by its token, by the settings now in force. */
 void credentials_review(struct connection *connection);
 
 /* Closes it as the backend asked. It may be gone when this returns. */

@@ -30,7 +30,8 @@ const char *handshake_problem(const struct request *request, int *close_code)
     size_t channel_count = 0, choice_bytes = 0;
     for (size_t i = 0; i < request->arg_count; i++) {
         struct slice name = request->args[i].name;
-        if (slice_is(name, "keys") || slice_is(name, "interval") || slice_is(name, "since"))
+        if (slice_is(name, "keys") || slice_is(name, "interval") || slice_is(name, "since") ||
+            slice_is(name, "last"))
             choice_bytes += name.len + request->args[i].value.len;
         if (!slice_is(name, "channel"))
             continue;
@@ -42,12 +43,6 @@ const char *handshake_problem(const struct request *request, int *close_code)
     if (channel_count * choice_bytes > MAX_CHOICE_BYTES)
         return "the URL has too many keys for so many channels: subscribe by message";
     return NULL;
-}
-
-static void set_open(struct connection *connection)
-{
-    connection_set_open(connection);
-    credentials_watch(connection);
 }
 
 static void greet(struct connection *connection)
@@ -66,8 +61,9 @@ static void greet(struct connection *connection)
     buffer_add_char(&data, '}');
     connection_send(connection, "pusher:connection_established", buffer_slice(&data), SLICE_NONE);
     buffer_free(&data);
+    credentials_watch(connection);
     if (!transport->opened)
-        set_open(connection);
+        connection_set_open(connection);
 }
 
 static void greet_command(struct connection *connection, struct slice text)
@@ -81,7 +77,7 @@ static void opened_command(struct connection *connection, struct slice text)
 {
     (void)text;
     command_queue_then(connection, NULL);
-    set_open(connection);
+    connection_set_open(connection);
     connection->transport->opened(connection);
 }
 
@@ -192,6 +188,11 @@ void handshake_start(struct connection *connection, const struct request *reques
     command_queue_add(connection, NULL, SLICE_NONE);
     command_queue_hold(connection);
     add_subscribes(connection, request, cursor);
+    if (command_queue_is_overfull(connection)) {
+        connection_refuse(connection, ACCESS_UNAVAILABLE,
+                          "too many subscribes are waiting; try again");
+        return;
+    }
     if (connection->transport->opened)
         command_queue_add(connection, opened_command, SLICE_NONE);
 

@@ -28,6 +28,8 @@ static void take_effect(struct connection *connection, const struct verdict *ver
             1U << hub_grant(connection->app->hub, &connection->subscriber, channel))
             credentials_regrant(connection, channel, verdict->grants[i]);
     }
+    /* So may a reload have changed the rules. */
+    credentials_review(connection);
     credentials_watch(connection);
     command_go_online(connection, confirm_command);
 }
@@ -54,6 +56,7 @@ void refresh_command(struct connection *connection, struct slice text)
         refuse(connection, "the message's data has no string \"token\"");
     } else {
         hub_list_granted(&connection->subscriber, reviewed_grants, &channels);
+        command_queue_charge(connection, channels.count);
         char socket_id[SOCKET_ID_BYTES];
         struct access_client client = connection_as_client(connection, socket_id);
         command_queue_await(connection, access_refresh(connection->app->access, &client, token,

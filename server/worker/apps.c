@@ -240,7 +240,7 @@ static void review_connections(const struct app *app, const struct app_settings 
             continue;
         if (has_other_rules)
             credentials_review(each);
-        if (is_stricter && connection_is_open(each) && !credentials_are_vouched(each))
+        if (is_stricter && !credentials_are_vouched(each))
             credentials_watch(each);
     }
 }
@@ -269,8 +269,10 @@ void app_update(struct app *app, const struct app_settings *settings, struct acc
 
 bool apps_are_ready(void)
 {
-    for_each_app(app) if (!cluster_is_joined(app->cluster) ||
-                          !revocations_are_loaded(app->revocations)) return false;
+    for_each_app(app) {
+        if (!cluster_is_joined(app->cluster) || !revocations_are_loaded(app->revocations))
+            return false;
+    }
     return true;
 }
 

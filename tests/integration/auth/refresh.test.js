@@ -5,7 +5,7 @@ import { heldAnswer, startBackend } from './backend.js';
 import { endings, holding, issue } from './orders.js';
 import { assertSubscribeRefused } from './refusal.js';
 import { hmacIssuer, inSeconds, refresh } from './tokens.js';
-import { TRANSPORTS, connect, dataOf, range, startCrier, suiteOwner, waitFor } from '../support/index.js';
+import { TRANSPORTS, connect, dataOf, openClient, range, startCrier, suiteOwner, waitFor } from '../support/index.js';
 
 async function assertRefreshRefused(client, token, cause) {
   await client.send('crier:refresh', { token });
@@ -133,6 +133,43 @@ describe('refresh', { concurrency: true }, () => {
     await waitFor(() => backend.requests.items.length > asked);
     client.close('rst');
     await waitFor(async () => Object.keys((await server.api('/channels')).json.channels).length === 0);
+    held.give({ allow: true });
+  });
+
+  test("a new token's info replaces the old token's, but not a connect hook's", async (t) => {
+    const judge = ({ user_id: id }) => ({ allow: true, user_info: id === 'ann' ? 'hook' : undefined });
+    const backend = await startBackend(t, judge);
+    const server = await startCrier(t, { hook: `connect=${backend.url}` });
+    for (const [sub, info, shown] of [
+      ['ann', 'new', 'hook'],
+      ['bob', 'new', 'new'],
+      ['cid', undefined, null],
+    ]) {
+      const client = await connect(t, server, holding({ sub, info: 'old' }));
+      await refresh(client, issue({ sub, info, channels: ['*'] }));
+      assert.equal(dataOf(await client.subscribe(`presence-${sub}`)).presence.hash[sub], shown);
+    }
+  });
+
+  test('it costs a message for each subscription that it judges', async (t) => {
+    const server = await startCrier(t, { 'message-rate': 10, 'client-event-rate': 10, 'max-subscriptions': 40 });
+    const channels = range(40).map((index) => `private-${index}`);
+    const client = await connect(t, server, { channels, ...holding({ channels: ['*'] }) });
+    const start = performance.now();
+    for (let count = 0; count < 3; count++) await refresh(client, issue({ channels: ['*'] }));
+    // The first two cost 82, of a burst of 60, at 20 a second.
+    assert.ok(performance.now() - start > 1000);
+  });
+
+  test('a token expires while the channels in its URL wait for a hook', async (t) => {
+    const held = heldAnswer();
+    const backend = await startBackend(t, held);
+    const server = await startCrier(t, { hook: `subscribe=${backend.url}`, 'hook-timeout': 600 });
+    const expiring = ['websocket', 'sse', 'poll'].map(async (transport) => {
+      const client = openClient(t, server, { transport, channels: ['private-a'], ...holding({ exp: inSeconds(1.5) }) });
+      assert.match(JSON.stringify([await client.closed(), client.messages]), /expired/);
+    });
+    await Promise.all(expiring);
     held.give({ allow: true });
   });
 

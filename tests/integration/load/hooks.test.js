@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { heldAnswer, never, startBackend } from '../auth/backend.js';
 import { openCrowd, send } from '../misbehaving/crowd.js';
-import { TEST_APP, connect, range, startCrier, upgradeHead, waitFor } from '../support/index.js';
+import { TEST_APP, connect, openClient, range, startCrier, upgradeHead, waitFor } from '../support/index.js';
 import { OTHER_APP, asSettings } from './surges.js';
 
 const AT_ONCE = 256;
@@ -19,6 +19,23 @@ async function start(t, answer, settings) {
 }
 
 describe('hooks under load', { concurrency: 4 }, () => {
+  test('the channels in URLs count among the messages that wait', async (t) => {
+    const held = heldAnswer();
+    const { crier } = await start(t, held);
+    const channels = Array(5000).fill('a');
+    const padded = openClient(t, crier, { channels, query: { last: '1'.padStart(1000, '0') } });
+    assert.equal((await padded.closed()).code, 4005);
+
+    // Each has 770 KB waiting, so 87 of them fill the worker's 64 MB.
+    const crowd = range(100).map(() => openClient(t, crier, { channels }));
+    const refused = () => crowd.filter(({ closure }) => closure?.code === 4100).length;
+    await waitFor(async () => refused() + (await crier.metric('crier_hooks_pending')) === crowd.length);
+    assert.ok(refused() >= 10 && refused() <= 20, `${refused()} were refused`);
+    for (const client of crowd) client.close('rst');
+    held.give(ALLOW);
+    await connect(t, crier, { channels: ['a'] });
+  });
+
   test("an app whose hook hangs does not hold up another's", async (t) => {
     const backend = await startBackend(t, ({ app }) => (app === OTHER_APP.id ? ALLOW : never()));
     const apps = [TEST_APP, OTHER_APP].map((app) => ({ ...asSettings(app), hook: [`connect=${backend.url}`] }));

@@ -155,6 +155,27 @@ describe('reload', { concurrency: 3 }, () => {
     for (const client of [asking, signed]) await client.ping();
   });
 
+  test('a refresh that waits for a hook is judged by the rules in force when it ends', async (t) => {
+    const backend = await startBackend(t, () => ({ allow: true }));
+    const rules = (changes) => only({ hook: [`subscribe=${backend.url}`], ...changes });
+    const config = rules({ public_channels: ['draft-*'], jwt_channels: ['private-{old}', 'private-{new}'] });
+    const crier = await startCrier(t, {}, { config });
+    const channels = ['private-x', 'draft-x', 'private-hooked'];
+    const client = await connect(t, crier, { channels, ...holding(A, { old: 'x' }) });
+    await backend.requests.next();
+    const held = (backend.answer = heldAnswer());
+    await client.send('crier:refresh', holding(A, { new: 'x' }).query);
+    await backend.requests.next();
+
+    await reload(crier, rules({ public_channels: ['news'], jwt_channels: ['private-{old}', 'draft-{old}'] }));
+    held.give({ allow: true });
+    await client.until('crier:refreshed');
+    assert.deepEqual(endings(client).sort(), [
+      ['draft-x', 'not_allowed'],
+      ['private-x', 'not_allowed'],
+    ]);
+  });
+
   test('a new key closes clients for good and keeps history; a new prefix has them reconnect', async (t) => {
     const crier = await startCrierOn(t, 'redis', {}, { config: only({ history: ['news'] }) });
     const client = await connect(t, crier);
