@@ -53,10 +53,16 @@ function showHealth({ redis, partial, workers }) {
   else showState('live', redis === 'none' ? 'Live, embedded broker' : 'Live, Redis connected', '');
 }
 
+/** Text without a star may be any part of a name. */
+function channelGlob() {
+  const text = field('channel-filter').value.trim();
+  return text.includes('*') ? text : `*${text}*`;
+}
+
 async function refresh() {
   const startedAt = performance.now();
   try {
-    const status = await get('status', field('channel-filter').value.trim());
+    const status = await get('status', channelGlob());
     if (!hasSecret()) return;
     answeredAt = Date.now();
     clearTimeout(staleTimer);

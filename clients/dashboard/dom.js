@@ -62,9 +62,11 @@ export function onSubmit(id, action) {
 /**
  * @param {string} label
  * @param {() => unknown} action
+ * @param {string} [description] Tells it from others of that label, or fillTable() would keep one for another.
  */
-export function button(label, action) {
+export function button(label, action, description) {
   const node = element('button', 'quiet', label);
+  if (description) node.ariaLabel = node.title = description;
   node.addEventListener('click', singly(action));
   return node;
 }

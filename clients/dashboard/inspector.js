@@ -82,7 +82,7 @@ async function watch(channel) {
   watched?.controller.abort();
   const controller = new AbortController();
   watched = { channel, controller, wasLive: false, isState: false };
-  for (const id of ['tail', 'members', 'receipt-result']) byId(id).replaceChildren();
+  for (const id of ['tail', 'members', 'publish-result', 'receipt-result']) byId(id).replaceChildren();
   byId('keys').hidden = true;
   say(byId('watch-state'), `Waiting for ${channel}…`, 'muted');
   for (const id of ['watch', 'publish', 'receipt']) field(`${id}-channel`).value = channel;

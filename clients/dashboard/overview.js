@@ -74,8 +74,11 @@ function nodeState(workers) {
   const heardAt = Math.max(...silent.map((worker) => worker.heardAt));
   const names = silent.map((worker) => worker.identity.worker).sort((a, b) => a - b);
   const since = heardAt ? ` since ${clock(heardAt)}` : '';
-  const forget = button('Forget', () => forgetSilent(nodeOf(workers[0].identity)));
-  return element('span', 'bad', `worker ${names.join(', ')} silent${since} `, forget);
+  const node = nodeOf(workers[0].identity);
+  const forget = button('Forget', () => forgetSilent(node), `Forget the silent workers of ${node}`);
+  // The next answer would bring back one that the cluster still asks.
+  const canForget = !silent.some((worker) => worker.isAwaited);
+  return element('span', 'bad', `worker ${names.join(', ')} silent${since} `, canForget ? forget : '');
 }
 
 function showNodes() {

@@ -18,7 +18,7 @@ let query;
  * @param {() => Promise<string>} act resolves to what happened
  */
 function actionButton(label, question, act) {
-  const node = button(label, async () => {
+  async function askAndAct() {
     if (!confirm(`${question}?`)) return;
     try {
       say(byId('people-result'), await act(), 'good');
@@ -26,10 +26,8 @@ function actionButton(label, question, act) {
       say(byId('people-result'), `That may not have worked: ${explain(error)}.`, 'bad');
     }
     refreshPeople();
-  });
-  node.setAttribute('aria-label', question);
-  node.title = question;
-  return node;
+  }
+  return button(label, askAndAct, question);
 }
 
 /** @param {string} subject a socket id or a user's */

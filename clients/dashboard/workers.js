@@ -6,7 +6,8 @@
  * @typedef {Identity & {version: string, uptime_ms: number, transports: Record<string, number>,
  *   subscriptions: number, backlog_bytes: number, published: number, delivered: number,
  *   counts_publish: boolean, shards: Shard[]}} Report
- * @typedef {{identity: Identity, reports: Report[], heardAt: number, isSilent: boolean}} Known
+ * @typedef {{identity: Identity, reports: Report[], heardAt: number, isSilent: boolean, isAwaited?: boolean}} Known
+ *   `isAwaited`: it is silent, and the cluster still asks it.
  */
 
 const RATE_SPAN_MS = 4000;
@@ -28,8 +29,9 @@ export const latest = (worker) => worker.reports[worker.reports.length - 1];
 /** @param {{redis: string, workers: Report[], silent: Identity[]}} status */
 export function noteWorkers({ redis, workers, silent }) {
   const heard = new Set(workers.map(keyOf));
+  for (const worker of known.values()) worker.isAwaited = false;
   for (const identity of silent) {
-    known.set(keyOf(identity), { identity, reports: [], heardAt: 0, ...known.get(keyOf(identity)), isSilent: true });
+    known.set(keyOf(identity), { identity, reports: [], heardAt: 0, ...known.get(keyOf(identity)), isSilent: true, isAwaited: true });
   }
   // One that left in order is no longer asked. Nor is a silent one, once its lease has lapsed.
   for (const [key, worker] of known) {

@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import { hmacIssuer } from '../auth/tokens.js';
 import { startNginx } from '../faults/nginx.js';
 import { launchBrowser, openPage } from '../support/browser.js';
-import { TIMEOUT_MS, appsNamed, connect, defer, range, startCrier, startProxy, startRedis, waitFor } from '../support/index.js';
+import { TIMEOUT_MS, appsNamed, connect, defer, freePort, range, startCrier, startProxy, startRedis, waitFor } from '../support/index.js';
 import { statusOf } from './calls.js';
 
 const JWT_SECRET = 'a-secret-for-tokens-0123456789abcdef';
@@ -27,7 +27,8 @@ test('the dashboard, in Chromium, on two nodes of two workers', async (t) => {
   const [browser, redis] = await Promise.all([launchBrowser(t), startRedis(t, {})]);
   const link = await startProxy(t, redis.port);
   const apps = appsNamed(['shop', 'blog'], { state: 'prices', acks: 'private-inbox', jwt_secret: JWT_SECRET, public_channels: '*' });
-  const start = (port) => startCrier(t, { redis: `redis://127.0.0.1:${port}`, workers: 2, 'lease-time': 3 }, { admin: true, config: { apps } });
+  const start = (port, settings) =>
+    startCrier(t, { redis: `redis://127.0.0.1:${port}`, workers: 2, 'lease-time': 3, ...settings }, { admin: true, config: { apps } });
   const nodes = await Promise.all([start(redis.port), start(link.port)]);
   const [near, far] = nodes;
   const adminPort = (node) => Number(new URL(node.adminUrl).port);
@@ -52,6 +53,14 @@ test('the dashboard, in Chromium, on two nodes of two workers', async (t) => {
     await shows('#shards tr', `:${redis.port}up`);
     await shows('#figure-connections', /^7$/);
     await shows('#channels tr', /^news7/);
+  });
+
+  await t.test('finds a channel by a part of its name, or by a glob', async () => {
+    await enter('#channel-filter', 'room');
+    await shows('#channels tbody', /^presence-room10$/);
+    await enter('#channel-filter', 'room*');
+    await shows('#channels tbody', 'No channel with a subscriber');
+    await enter('#channel-filter', '');
   });
 
   await t.test('reads 15 events a second as 15, and keeps up under the keyboard', async (t) => {
@@ -100,6 +109,7 @@ test('the dashboard, in Chromium, on two nodes of two workers', async (t) => {
     await near.publish('prices', 'quote', '1.08', { key: 'EURUSD' });
     await enter('#watch-channel', 'prices');
     await shows('#keys tr', 'EURUSDquote1.08');
+    assert.equal(await page.locator('#publish-result').textContent(), '', "another channel's result is left");
     await near.publish('private-inbox', 'mail');
     await page.locator('#receipt-channel').fill('private-inbox');
     await enter('#receipt-user', 'ann');
@@ -149,6 +159,21 @@ test('the dashboard, in Chromium, on two nodes of two workers', async (t) => {
     await view.shows('#figure-connections', '≥ 5');
     await view.shows('#nodes tr', new RegExp(`:${near.port}.*worker 0, 1 silent.*was 2`));
     near.child.signalAll('SIGCONT');
+    await recovers();
+  });
+
+  await t.test('forgets each of two nodes that died together', async () => {
+    // Their address puts them in neighbouring rows.
+    const others = await Promise.all(range(2).map(async () => start(redis.port, { listen: `127.0.0.2:${await freePort()}` })));
+    const rows = others.map(({ port }) => view.page.locator('#nodes tr', { hasText: `:${port}` }));
+    for (const row of rows) await row.filter({ hasText: /live2/ }).waitFor();
+    await Promise.all(others.map((node) => node.kill()));
+    const buttons = view.page.getByRole('button', { name: 'Forget' });
+    await waitFor(async () => (await buttons.count()) === 2);
+    for (const left of [1, 0]) {
+      await buttons.first().click();
+      await waitFor(async () => (await buttons.count()) === left);
+    }
     await recovers();
   });
 
