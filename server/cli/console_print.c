@@ -148,7 +148,10 @@ void print_members(json_t *answer)
 
 void print_published(json_t *answer)
 {
-    printf("published; subscribers: %lld\n", number(answer, "subscribers"));
+    if (json_object_get(answer, "subscribers"))
+        printf("published; subscribers: %lld\n", number(answer, "subscribers"));
+    else
+        puts("published; subscribers: unknown");
 }
 
 void print_kicked(json_t *answer)

@@ -58,6 +58,14 @@ static void print_line(struct slice text)
     putchar('\n');
 }
 
+/* These are not events, but a reader's picture of the channel is wrong without them. */
+static bool is_about_members_or_state(struct slice event)
+{
+    return slice_starts(event, SLICE("\"pusher_internal:")) ||
+           slice_is(event, "\"crier:snapshot\"") || slice_is(event, "\"crier:synced\"") ||
+           slice_is(event, "\"crier:deleted\"");
+}
+
 static void on_message(struct watch *watch, struct slice message)
 {
     struct slice event, channel, data;
@@ -82,7 +90,7 @@ static void on_message(struct watch *watch, struct slice message)
         cli_say("events were missed on %.*s", SLICE_ARGS(channel));
         if (!watch->options->data)
             print_line(message);
-    } else if (slice_starts(event, SLICE("\"pusher_internal:"))) {
+    } else if (is_about_members_or_state(event)) {
         if (!watch->options->data)
             print_line(message);
     } else if (!slice_starts(event, SLICE("\"pusher:")) &&

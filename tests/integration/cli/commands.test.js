@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
+import { change } from '../channels/state.js';
 import {
   CRIER_BIN, Child, TEST_APP, connect, dataOf, freePort, run, runCrier, startCrier, startCrierOn,
   startRedis, temporaryFolder, waitFor,
@@ -140,6 +141,18 @@ describe('commands', { concurrency: 4 }, () => {
     const messages = linesOf(sub.stdout).map((line) => JSON.parse(line));
     assert.deepEqual(messages.map(({ event }) => event), ['order', 'order', 'crier:gap']);
     assert.equal(messages[0].data, '1');
+  });
+
+  test("sub prints a state's snapshot and removals", async (t) => {
+    const crier = await startCrier(t, { state: 'prices' });
+    await change(crier, 'prices', [['a', 1]]);
+    const sub = await startSub(t, [...flagsFor(crier), '--count', '2', 'prices']);
+    await sub.printed(/"key":"a"/, 'stdout');
+    await change(crier, 'prices', [['a'], ['b', 2]]);
+    assert.equal((await sub.exit()).code, 0);
+    const messages = linesOf(sub.stdout).map((line) => JSON.parse(line));
+    const story = messages.map(({ event, key }) => (event.startsWith('crier:') ? event : key));
+    assert.deepEqual(story, ['crier:snapshot', 'a', 'crier:synced', 'crier:deleted', 'b']);
   });
 
   test('failures exit with 1 and name the cause', async (t) => {
