@@ -110,9 +110,9 @@ export class Crier extends Emitter {
     return channel;
   }
 
-  /** Gives the open connection a token from `getToken` now, as after a change of the user's rights. */
+  /** Gives the connection a token from `getToken` now, as after a change of the user's rights. */
   refresh() {
-    if (this.#link) this.#tokens.refresh();
+    this.#tokens.refresh();
   }
 
   /** @param {string} event @param {unknown} data @param {string} [channel] */

@@ -14,6 +14,9 @@ export class Tokens {
   /** Replaced with each connection, which drops a token that comes too late. */
   #connection = {};
   #isAsking = false;
+  #isUp = false;
+  /** A refresh was asked for after the next connection's token was. */
+  #isOutdated = false;
   #getToken;
   #send;
   #report;
@@ -31,6 +34,7 @@ export class Tokens {
 
   /** The token for a new connection, or ''. */
   async first() {
+    this.#isOutdated = false;
     return (this.#shown = await this.#get());
   }
 
@@ -42,6 +46,8 @@ export class Tokens {
   }
 
   async refresh() {
+    this.#isOutdated = !this.#isUp;
+    if (!this.#isUp) return;
     const connection = this.#connection;
     try {
       const token = await this.#get();
@@ -61,9 +67,12 @@ export class Tokens {
 
   connected() {
     this.#expired = 0;
+    this.#isUp = true;
+    if (this.#isOutdated) this.refresh();
   }
 
   disconnected() {
+    this.#isUp = false;
     clearTimeout(this.#timer);
     this.#connection = {};
     this.#isAsking = false;

@@ -204,6 +204,23 @@ describe('access and receipts', { concurrency: true }, () => {
     });
   }
 
+  for (const kind of ['client', 'add-on']) {
+    test(`${kind}: refresh() while connecting reaches the connection`, async (t) => {
+      const [sub, name] = ['u', 'private-a'].map((each) => uniqueName(each));
+      const route = await startRoute(t, crier);
+      const getToken = inTurn(() => issue({ sub }), () => issue({ sub, channels }));
+      const client = kind === 'client' ? bareClient(t, route, { getToken }) : resume(await connectPusher(t, route), { getToken });
+      route.proxy.holdReplies();
+      await waitFor(() => getToken.calls === 1);
+      client.refresh();
+      route.proxy.heal();
+      let isLive = false;
+      if (kind === 'client') client.hold(name).on('subscribed', () => (isLive = true));
+      else client.bind('crier:refreshed', () => client.subscribe(name).bind(SUCCEEDED, () => (isLive = true)));
+      await waitFor(() => isLive);
+    });
+  }
+
   test('close() in a listener for members does not leave the channel dead', async (t) => {
     const name = uniqueName('presence-room');
     const member = (sub) => bareClient(t, crier, { getToken: () => issue({ sub, channels }) });
