@@ -31,7 +31,9 @@ struct redis_patterns {
     struct list users, patterns;
     struct task plan;
     enum width width;
+    size_t copies_left; /* of the message that is being heard */
     bool is_restricted;
+    bool is_covered; /* by the wanted patterns, so the others may go */
 };
 
 static struct redis_pattern_user *user_of(struct list *link)
@@ -50,21 +52,53 @@ static bool matches(const struct pattern *pattern, struct slice name)
            glob_match(slice_of(pattern->glob), name);
 }
 
-/* Redis sends a copy for each pattern that matches, and only the first counts. */
-static void on_message(struct redis_subscription *subscription, struct slice name,
-                       struct slice payload)
+static void free_pattern(struct pattern *pattern)
 {
-    struct pattern *pattern = container_of(subscription, struct pattern, subscription);
-    struct redis_patterns *patterns = pattern->patterns;
-    for (struct list *link = patterns->patterns.next; link != &pattern->link; link = link->next)
-        if (pattern_of(link)->is_confirmed && matches(pattern_of(link), name))
-            return;
+    redis_unlisten(&pattern->subscription);
+    list_remove(&pattern->link);
+    free(pattern->prefix);
+    free(pattern->glob);
+    free(pattern->text);
+    free(pattern);
+}
+
+/* Between two copies of a message, it would change which of them counts. */
+static void free_unwanted(struct redis_patterns *patterns)
+{
+    if (!patterns->is_covered || patterns->copies_left)
+        return;
+    list_for_each(link, &patterns->patterns)
+        if (!pattern_of(link)->is_wanted)
+            free_pattern(pattern_of(link));
+}
+
+static void pass_on(const struct redis_patterns *patterns, struct slice name, struct slice payload)
+{
     list_for_each(link, &patterns->users) {
         if (slice_take(&name, user_of(link)->prefix)) {
             user_of(link)->heard(user_of(link), name, payload);
             return;
         }
     }
+}
+
+/* Redis sends a copy for each pattern that matches, and only the oldest pattern's counts. */
+static void on_message(struct redis_subscription *subscription, struct slice name,
+                       struct slice payload)
+{
+    const struct pattern *pattern = container_of(subscription, struct pattern, subscription);
+    struct redis_patterns *patterns = pattern->patterns;
+    const struct pattern *oldest = NULL;
+    size_t copies = 0;
+    list_for_each(link, &patterns->patterns) {
+        const struct pattern *each = pattern_of(link);
+        if (each == pattern || (each->is_confirmed && matches(each, name)))
+            oldest = copies++ ? oldest : each;
+    }
+    patterns->copies_left = (patterns->copies_left ? patterns->copies_left : copies) - 1;
+    if (pattern == oldest)
+        pass_on(patterns, name, payload);
+    free_unwanted(patterns);
 }
 
 static void on_confirmed(struct redis_subscription *subscription)
@@ -76,7 +110,9 @@ static void on_confirmed(struct redis_subscription *subscription)
 
 static void on_lost(struct redis_subscription *subscription)
 {
-    container_of(subscription, struct pattern, subscription)->is_confirmed = false;
+    struct pattern *pattern = container_of(subscription, struct pattern, subscription);
+    pattern->is_confirmed = false;
+    pattern->patterns->copies_left = 0;
 }
 
 static void on_refused(struct redis_subscription *subscription, const char *error)
@@ -129,16 +165,6 @@ static void want(struct redis_patterns *patterns, struct slice prefix, const cha
                     &listener);
 }
 
-static void free_pattern(struct pattern *pattern)
-{
-    redis_unlisten(&pattern->subscription);
-    list_remove(&pattern->link);
-    free(pattern->prefix);
-    free(pattern->glob);
-    free(pattern->text);
-    free(pattern);
-}
-
 static bool is_cache_glob(const char *glob)
 {
     for (const char *const *cache = cache_channel_globs; *cache; cache++)
@@ -187,15 +213,15 @@ static void plan(struct task *task)
     struct redis_patterns *patterns = container_of(task, struct redis_patterns, plan);
     list_for_each(link, &patterns->patterns)
         pattern_of(link)->is_wanted = false;
+    patterns->is_covered = false;
     want_for_users(patterns);
     list_for_each(link, &patterns->patterns)
         if (pattern_of(link)->is_wanted && !pattern_of(link)->is_confirmed)
             return;
 
     /* The old ones go only now, so that nothing is missed in between. */
-    list_for_each(link, &patterns->patterns)
-        if (!pattern_of(link)->is_wanted)
-            free_pattern(pattern_of(link));
+    patterns->is_covered = true;
+    free_unwanted(patterns);
     list_for_each(link, &patterns->users) {
         if (user_of(link)->is_waiting) {
             user_of(link)->is_waiting = false;
