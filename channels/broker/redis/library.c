@@ -2,6 +2,9 @@
 
 #include "base/alloc.h"
 
+static const unsigned char apps_lua[] = {
+#include "channels/broker/redis/lua/apps.lua.inc"
+};
 static const unsigned char call_lua[] = {
 #include "channels/broker/redis/lua/call.lua.inc"
 };
@@ -50,6 +53,9 @@ static const unsigned char slot_lua[] = {
 static const unsigned char state_lua[] = {
 #include "channels/broker/redis/lua/state.lua.inc"
 };
+static const unsigned char state_key_lua[] = {
+#include "channels/broker/redis/lua/state_key.lua.inc"
+};
 static const unsigned char store_lua[] = {
 #include "channels/broker/redis/lua/store.lua.inc"
 };
@@ -67,6 +73,7 @@ static const struct module {
     const unsigned char *source;
     unsigned uses;
 } modules[] = {
+    {"apps", apps_lua, IN_LIBRARY},
     {"call", call_lua, IN_SCRIPT | IN_LIBRARY},
     {"channel", channel_lua, IN_SCRIPT | IN_LIBRARY},
     {"events", events_lua, IN_SCRIPT},
@@ -81,6 +88,7 @@ static const struct module {
     {"recorders", recorders_lua, IN_SCRIPT},
     {"slot", slot_lua, IN_SCRIPT},
     {"state", state_lua, IN_SCRIPT | IN_LIBRARY},
+    {"state_key", state_key_lua, IN_LIBRARY},
     {"transitions", transitions_lua, IN_SCRIPT},
 };
 

@@ -12,7 +12,7 @@ enum {
 
 void redis_script_source(struct buffer *out);
 
-/* lua/function.lua says what `apps` holds. */
+/* lua/apps.lua says what `apps` holds. */
 void redis_library_source(struct buffer *out, struct slice apps);
 
 #endif
