@@ -70,7 +70,7 @@ static bool has_unstored_client_events(const struct channel *channel)
         return false;
     const struct broker *broker = channel_broker(channel);
     const struct history_rule *rule = broker->ops->history_rule(broker, name);
-    return !rule || !rule->client_events;
+    return !rule || !rule->client_events || channel_is_cache(name);
 }
 
 static void resume_state(struct channel *channel, uint64_t head)

@@ -1,7 +1,7 @@
 // Who is told of what after Redis has lost data, and who is not.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { currentId, publishNumbers, storyUpTo, subscriberOf } from '../faults/numbers.js';
+import { currentId, publishNumbers, story, storyUpTo, subscriberOf } from '../faults/numbers.js';
 import { EVENT, fcall } from '../faults/publisher.js';
 import { connect, startCrier, startCrierOn, startRedis, startRedisCluster, waitFor } from '../support/index.js';
 
@@ -32,6 +32,18 @@ describe('resuming after a loss', { concurrency: true }, () => {
     await waitFor(() => publishNumbers(crier, 'news', [4]).then(() => true));
     assert.deepEqual(await storyUpTo(await resume(t, crier, lost), 4), ['history_lost', 4]);
     assert.deepEqual((await storyUpTo(await resume(t, crier, held), 4)).slice(-3), [2, 'not_recorded', 4]);
+  });
+
+  test('a lost link is told on a cache channel, which stores no client event whatever its rule says', async (t) => {
+    const config = { history: [{ glob: 'private-*', client_events: true }] };
+    const crier = await startCrierOn(t, 'redis', { 'client-events': true }, { config });
+    const client = await connect(t, crier);
+    const channels = ['private-news', 'private-cache-news'];
+    for (const channel of channels) await client.join(channel);
+    await crier.redis.command('CLIENT', 'KILL', 'TYPE', 'pubsub');
+    await waitFor(() => story(client.messages, 'private-cache-news').includes('broker_lost'), 'the gap');
+    await waitFor(() => publishNumbers(crier, 'private-news', [1]).then(() => true));
+    assert.ok(!(await storyUpTo(client, 1, 'private-news')).includes('broker_lost'));
   });
 
   for (const [name, startStore] of Object.entries(STORES)) {
