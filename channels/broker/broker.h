@@ -275,8 +275,9 @@ struct broker_ops {
                   broker_claimed_fn *done, void *context);
 
     /* While it is paused, subscriptions that come back from a lost link wait before they are ready,
-     * for 3 s at most; those to internal channels do not. The caller can then read what must take
-     * effect first. */
+     * and so do new ones if WORKERS_CHANNEL can be reached; those to internal channels do not. The
+     * caller can then read what must take effect first. They wait for 3 s at most, counted anew if
+     * it is paused again. */
     void (*pause)(struct broker *broker, bool is_paused);
 
     /* The options have changed in place; what they pointed to before is freed after the call. */

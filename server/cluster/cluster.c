@@ -137,19 +137,31 @@ static void set_cut_off(struct cluster *cluster)
 static void set_caught_up(struct cluster *cluster)
 {
     cluster->cut_off_ms = 0;
+    cluster->since_break = (struct stretch){0};
     pause_clients(cluster, false);
 }
 
+static void measure(struct cluster *cluster, const struct broker_page *page)
+{
+    cluster->since_break.is_broken |= page->start > cluster->position;
+    for (size_t i = 0; cluster->since_break.is_broken && i < page->count; i++) {
+        cluster->since_break.count++;
+        cluster->since_break.bytes += page->messages[i].payload.len;
+    }
+}
+
 /* A chain is also broken by a restart of Redis, which must not cost users their connections. So
- * only one that is long enough to have been trimmed, or old enough to have expired, counts. */
-static bool has_missed(const struct cluster *cluster, const struct broker_page *page)
+ * only one that is long enough to have been trimmed, or old enough to have expired, counts. Half
+ * of a limit is long, since the store has its own way to count. */
+static bool has_missed(const struct cluster *cluster)
 {
     const struct broker *broker = cluster->app->broker;
     const struct history_rule *rule = broker->ops->history_rule(broker, SLICE(WORKERS_CHANNEL));
-    bool is_long = page->count && page->messages[page->count - 1].position < page->head;
-    bool is_old =
-        cluster->cut_off_ms && rule && loop_now_ms() - cluster->cut_off_ms > rule->max_age_ms;
-    return page->start > cluster->position && (is_long || is_old);
+    if (!cluster->since_break.is_broken || !rule)
+        return false;
+    return cluster->since_break.count > rule->max_events / 2 ||
+           cluster->since_break.bytes > rule->max_bytes / 2 ||
+           (cluster->cut_off_ms && loop_now_ms() - cluster->cut_off_ms > rule->max_age_ms);
 }
 
 static void catch_up(struct cluster *cluster);
@@ -170,17 +182,22 @@ static void on_page(void *context, const char *error, const struct broker_page *
         timer_start(&cluster->retry, READ_RETRY_MS, on_retry);
         return;
     }
-    bool is_incomplete = has_missed(cluster, page);
+    measure(cluster, page);
     for (size_t i = 0; i < page->count; i++)
         hear(cluster, page->messages[i].payload, page->messages[i].position / 1000 + CLOCK_SKEW_MS);
     cluster->position = page->count ? page->messages[page->count - 1].position : page->head;
-    if (is_incomplete)
+    if (has_missed(cluster)) {
+        cluster->since_break = (struct stretch){0};
         cluster->missed(cluster->app);
+    }
     cluster->is_behind = cluster->position < page->head || cluster->position < cluster->latest;
-    if (cluster->is_behind)
-        catch_up(cluster);
-    else
+    if (!cluster->is_behind) {
         set_caught_up(cluster);
+        return;
+    }
+    /* Its clients wait for as long as it gets on. */
+    set_cut_off(cluster);
+    catch_up(cluster);
 }
 
 static void catch_up(struct cluster *cluster)

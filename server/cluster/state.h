@@ -23,6 +23,12 @@ struct cluster_worker {
     char *answer;      /* owned; only in a call */
 };
 
+/* The stored questions that a worker has read since it found their chain broken, if it has. */
+struct stretch {
+    bool is_broken;
+    uint64_t count, bytes;
+};
+
 struct cluster {
     struct app *app;
     void (*missed)(struct app *app);
@@ -38,6 +44,7 @@ struct cluster {
     uint64_t position;         /* of the last stored question that was heard; at first, a time */
     uint64_t latest;           /* of those that came during the read */
     struct cluster_read *read; /* under way, or NULL */
+    struct stretch since_break;
     struct timer retry;
     uint64_t cut_off_ms; /* when it last heard all; 0 while it does */
     bool is_behind;

@@ -48,7 +48,7 @@ struct subscription {
     uint16_t slot;
     uint8_t storage;
     bool is_ready, was_ready;
-    bool is_returning; /* its shard has been down since it last heard anything */
+    bool is_returning; /* its shard has been down since it last heard, or it began in a pause */
     bool wants_snapshot, wants_refresh;
     char name[];
 };

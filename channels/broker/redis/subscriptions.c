@@ -248,12 +248,24 @@ static void end_pause(struct timer *timer)
     }
 }
 
+/* While the workers' own shard is down, a pause must not delay new subscriptions on the others. */
+static bool is_catching_up(const struct redis_app *app)
+{
+    const struct redis_subscriptions *all = app->subscriptions;
+    const struct subscription *workers =
+        all->is_paused ? subscription_of(table_find(&all->table, SLICE(WORKERS_CHANNEL))) : NULL;
+    return workers && redis_view_of(app->app_shards, workers->slot);
+}
+
 void redis_pause(struct broker *broker, bool is_paused)
 {
     struct redis_subscriptions *all = redis_app_of(broker)->subscriptions;
+    bool was_paused = all->is_paused;
     all->is_paused = is_paused;
     if (!is_paused)
         end_pause(&all->longest_pause);
+    else if (timer_running(&all->longest_pause) && was_paused)
+        timer_start(&all->longest_pause, MAX_PAUSE_MS, end_pause);
 }
 
 static bool waits_for_pause(struct subscription *subscription)
@@ -404,7 +416,7 @@ struct broker_subscription *redis_subscribe(struct broker *broker, struct slice 
     redis_listen(app->client, &subscription->sharded, REDIS_SHARDED, redis_name_of(subscription),
                  &sharded);
     const struct redis_shard_view *view = redis_view_of(app->app_shards, subscription->slot);
-    subscription->is_returning = !view;
+    subscription->is_returning = !view || is_catching_up(app);
     if (view)
         arrange_classic(subscription, view->shard,
                         storage_of(redis_rules_match(view->rules, channel)));

@@ -83,6 +83,15 @@ describe('revoke', { concurrency: 3 }, () => {
     await assertRefused(t, homeless, holding({ sub: 'ann' }), 401, /revoked/);
   });
 
+  test('a running node puts back what a flush has removed', async (t) => {
+    const redis = await startRedis(t, {});
+    const first = await startCrier(t, { redis: redis.url, 'lease-time': 2 });
+    await order(first, 'ann', 'revoke');
+    await redis.command('FLUSHALL');
+    await waitFor(async () => (await redis.command('KEYS', '*revocations*')).length > 0);
+    await assertRefused(t, await startCrier(t, { redis: redis.url }), holding({ sub: 'ann' }), 401, /revoked/);
+  });
+
   test('a running node puts back what Redis has lost, and needs no Redis to refuse', async (t) => {
     const redis = await startRedis(t, {});
     const first = await startCrier(t, { redis: redis.url });
@@ -151,7 +160,7 @@ describe('a worker that cannot hear a withdrawal', { concurrency: 3 }, () => {
       await waitFor(async () => (await call('nobody')).status === 200);
       // More than a page of them, so that catching up takes longer than the channels need to resume.
       await Promise.all(
-        range(name === 'cut off from Redis' ? 10 : 0).map(async () => {
+        range(name.startsWith('frozen') ? 0 : 10).map(async () => {
           for (const index of range(101)) await call(`other-${index}`);
         }),
       );
@@ -175,6 +184,12 @@ describe('a worker that cannot hear a withdrawal', { concurrency: 3 }, () => {
     });
   }
 
+  /** Gives orders of 190 KB each. */
+  async function orderBulk(node, count) {
+    const channels = range(1000).map((index) => String(index).padStart(187, '0'));
+    for (const index of range(count)) await order(node, `other-${index}`, 'unsubscribe', { channels });
+  }
+
   /** Signs in and asks for channels, without waiting for Redis to confirm. */
   async function ask(t, node, id, channels) {
     const client = await connect(t, node);
@@ -190,14 +205,34 @@ describe('a worker that cannot hear a withdrawal', { concurrency: 3 }, () => {
     const { near, far, proxy } = await startApart(t, { isCutOff: true });
     const channels = ['private-left', 'private-kept'];
     const [moved, ended] = await Promise.all(['moved', 'ended'].map((id) => ask(t, far, id, channels)));
+    // Pages of orders, so that the subscribes behind the sign-ins start while it still reads them.
+    await orderBulk(near, 30);
     await order(near, 'moved', 'unsubscribe', { channels: [channels[0]] });
     await order(near, 'ended', 'terminate_connections');
     for (const channel of channels) await near.publish(channel, 'news');
-    proxy.refusing = false;
+    // Reading them takes longer than the 3 s that a channel waits for a worker that gets nowhere.
+    Object.assign(proxy, { refusing: false, replyDelay: 220 });
 
     assert.equal((await moved.until('news')).channel, channels[1]);
     assert.equal((await ended.closed()).code, 4009);
     assert.deepEqual(ended.all('news'), []);
+  });
+
+  test('has its users connect again if it missed more than is kept', async (t) => {
+    const { near, far, proxy } = await startApart(t);
+    const channels = ['private-a'];
+    const user = await connect(t, far, { channels, ...holding({ sub: 'ann', channels }) });
+    const stranger = await connect(t, far);
+    proxy.refusing = true;
+    proxy.cut();
+    await waitFor(async () => (await near.api('/users/ann/unsubscribe', { channels })).status === 200);
+    await orderBulk(near, 100);
+    await near.publish(channels[0], 'news');
+    proxy.refusing = false;
+
+    assert.equal((await user.closed()).code, 4200);
+    assert.deepEqual(user.all('news'), []);
+    await stranger.ping();
   });
 
   test('spares a connection that came after the order, though only a signature names its user', async (t) => {
