@@ -63,6 +63,7 @@ struct subscription {
     bool is_held : 1;     /* as in hub_request */
     bool was_refused : 1; /* see subscriber_ops */
     bool is_repeated : 1; /* it was acknowledged, and waits to be so again */
+    bool is_unasked : 1;  /* as in hub_request, until it is acknowledged or asked for */
     bool is_indexed : 1;  /* see subscription_index.h */
     struct channel *channel;
     struct list in_subscriber;

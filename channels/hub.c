@@ -150,6 +150,7 @@ bool hub_subscribe(struct hub *hub, struct subscriber *subscriber,
     struct subscription *subscription = subscription_find(subscriber, channel);
     if (subscription) {
         subscription->grant = request->grant;
+        subscription->is_unasked &= request->unasked;
         bool is_repeat = is_acknowledged(subscription);
         if (is_repeat)
             subscribe_again(subscription, request);
@@ -166,6 +167,7 @@ bool hub_subscribe(struct hub *hub, struct subscriber *subscriber,
         .is_resumed = request->resumed,
         .is_unseen = request->unseen,
         .is_held = request->held,
+        .is_unasked = request->unasked,
     };
     list_append(&subscription->channel->others, &subscription->in_channel);
     subscription_link(subscription);

@@ -42,6 +42,7 @@ struct hub_request {
     bool resumed;  /* the client was here before: replay or send a gap */
     bool restart;  /* a repeat starts over as a new subscription would */
     bool unseen;   /* an operator's look: not counted as a subscriber */
+    bool unasked;  /* the subscriber did not ask for it, and is told so first */
     bool held;     /* it is made ready, but takes effect only after hub_release() */
     uint8_t grant; /* the owner's note of what allowed it, below 32 */
 };

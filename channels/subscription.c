@@ -30,6 +30,10 @@ void subscription_acknowledge(struct subscription *subscription, enum subscripti
     }
     subscription->state = state;
     subscription->is_repeated = false;
+    /* Or a client would take it for the answer to a subscribe of its own, with its replay. */
+    if (subscription->is_unasked)
+        subscription_send(subscription, "crier:unasked", SLICE("{}"), 0);
+    subscription->is_unasked = false;
     if (channel_is_presence(channel_name(channel)))
         member_list_send(subscription, position);
     else if (!channel_is_internal(channel_name(channel)))

@@ -41,7 +41,9 @@ void unasked_subscribe(struct connection *connection, const struct hub_request *
     *wait = (struct wait){
         .settled = settled, .context = context, .channel = slice_dup(request->channel)};
     list_append(&waiter->waits, &wait->link);
-    hub_subscribe(connection->app->hub, &connection->subscriber, request);
+    struct hub_request unasked = *request;
+    unasked.unasked = true;
+    hub_subscribe(connection->app->hub, &connection->subscriber, &unasked);
 }
 
 bool unasked_settle(const struct connection *connection, struct slice channel)

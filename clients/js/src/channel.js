@@ -103,7 +103,7 @@ export class Channel extends Emitter {
    * @internal @param {string | undefined} id @param {any} data @param {boolean} isAsked
    */
   begin(id, data, isAsked) {
-    if (this.subscribed) return void (this.id = id);
+    if (this.subscribed) return;
     const isAcked = isAsked && id && this.start.since === 'acked';
     const hadStarted = this.#hasStarted;
     const hasMissed = leavesGap(id, isAsked, hadStarted, hadStarted ? this.id : this.options.since);

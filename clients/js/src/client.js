@@ -29,6 +29,7 @@ export class Crier extends Emitter {
   #failures = 0;
   /** A post has stalled, so tabs that cannot be asked may hold all the browser's connections. */
   #isCrowded = false;
+  #isNextUnasked = false;
   /** @type {T.Connection} */
   #connection = {
     isUp: () => Boolean(this.#link),
@@ -142,6 +143,7 @@ export class Crier extends Emitter {
   #drop() {
     clearTimeout(this.#timer);
     this.#attempt.abort();
+    this.#isNextUnasked = false;
     this.#link = this.socketId = this.transport = undefined;
     this.#tokens.disconnected();
     for (const subscription of this.#subscriptions.values()) subscription.disconnected();
@@ -271,6 +273,9 @@ export class Crier extends Emitter {
 
   /** @param {string} name @param {T.Message} message @param {any} data */
   #route(name, message, data) {
+    const isUnasked = this.#isNextUnasked;
+    this.#isNextUnasked = message.event === 'crier:unasked';
+    if (this.#isNextUnasked) return;
     const isNew = message.event === 'pusher_internal:subscription_succeeded' && this.#subscriptionTo(name).isUnwanted;
     if (isNew) {
       // The backend has subscribed this connection.
@@ -279,7 +284,7 @@ export class Crier extends Emitter {
       this.emit('channel', channel);
       if (channel.status === 'released') return this.#send('pusher:unsubscribe', { channel: name });
     }
-    this.#subscriptions.get(name)?.receive(message, data);
+    this.#subscriptions.get(name)?.receive(message, data, isUnasked);
   }
 
   /** @param {string} channel */

@@ -16,8 +16,7 @@ import { authorizeByToken, connectWithTokens, retryDelay, userOf } from './pushe
 
 /**
  * What is known of one channel.
- * @typedef {{options: T.ChannelOptions, acks: Acks, id?: string, hasStarted?: boolean, isRemoved?: boolean,
- *   askedOn?: string}} Progress `askedOn` is the socket that has yet to answer its subscribe.
+ * @typedef {{options: T.ChannelOptions, acks: Acks, id?: string, hasStarted?: boolean, isRemoved?: boolean}} Progress
  */
 
 /**
@@ -40,6 +39,7 @@ export function resume(client, { getToken, signatures, channels = {} } = {}) {
   const userChannelKeys = new Map();
   /** The message that pusher-js is handing out, and what its listeners returned. */
   let current = { metadata: {}, results: /** @type {unknown[]} */ ([]) };
+  let isNextUnasked = false;
 
   /** @param {string} name */
   function channelOf(name) {
@@ -87,14 +87,12 @@ export function resume(client, { getToken, signatures, channels = {} } = {}) {
     setTimeout(retry, retryDelay());
   }
 
-  /** @param {any} channel @param {string | undefined} id */
-  function begin(channel, id) {
+  /** @param {any} channel @param {string | undefined} id @param {boolean} isAsked */
+  function begin(channel, id, isAsked) {
     const progress = progressOf(channel);
-    const { hasStarted, askedOn, options } = progress;
-    // pusher-js's own `subscriptionPending` is also set before the subscribe is sent, and after it is refused.
-    const isAsked = askedOn === pusher.connection.socket_id || channel.subscribed;
+    const { hasStarted, options } = progress;
     const hasMissed = leavesGap(id, isAsked, hasStarted, hasStarted ? progress.id : firstSince(options));
-    Object.assign(progress, { id, hasStarted: true, isRemoved: false, askedOn: undefined });
+    Object.assign(progress, { id, hasStarted: true, isRemoved: false });
     if (!isAsked && !channel.members?.myID) channel.members?.setMyID(pusher.user.user_data?.id ?? userOf(pusher));
     // By then pusher-js has had the message too.
     queueMicrotask(() => progress.acks.repeat());
@@ -106,6 +104,8 @@ export function resume(client, { getToken, signatures, channels = {} } = {}) {
     const { event, channel: name, id, key } = message;
     const data = () => (typeof message.data === 'string' ? parse(message.data) : message.data);
     const isSuccess = event === 'pusher_internal:subscription_succeeded';
+    const isAsked = !isNextUnasked;
+    isNextUnasked = event === 'crier:unasked';
     current = { metadata: {}, results: [] };
     if (!name) return tokens?.receive(event, data());
     if (isSuccess && !channelOf(name)) {
@@ -117,9 +117,8 @@ export function resume(client, { getToken, signatures, channels = {} } = {}) {
     const channel = channelOf(name);
     if (!channel) return;
     const progress = progressOf(channel);
-    if (isSuccess) begin(channel, id);
+    if (isSuccess) begin(channel, id, isAsked);
     else if (event === 'pusher:subscription_error') {
-      progress.askedOn = undefined;
       if (data().status >= 500) retryLater(channel);
     } else if (event === 'crier:unsubscribed') {
       progress.isRemoved = true;
@@ -136,6 +135,7 @@ export function resume(client, { getToken, signatures, channels = {} } = {}) {
 
   // pusher-js drops the `id` before any public hook, so it is read from the transport.
   function watchTransport() {
+    isNextUnasked = false;
     pusher.connection.connection.transport.bind_global(
       (/** @type {string} */ name, /** @type {{data: string}} */ frame) => {
         if (name === 'message') track(JSON.parse(frame.data));
@@ -149,12 +149,10 @@ export function resume(client, { getToken, signatures, channels = {} } = {}) {
   pusher.send_event = (event, data, name) => {
     const channel = event === 'pusher:subscribe' && channelOf(data.channel);
     if (!channel) return sendEvent(event, data, name);
-    const progress = progressOf(channel);
-    const { id, hasStarted, isRemoved, options } = progress;
+    const { id, hasStarted, isRemoved, options } = progressOf(channel);
     // A sign-in asks for the user's channel by itself.
     if (isRemoved && channel !== pusher.channel(data.channel)) return (channel.subscriptionPending = false);
     const { last, keys, interval } = options;
-    progress.askedOn = pusher.connection.socket_id;
     return sendEvent(event, { ...data, keys, interval, ...(hasStarted ? { since: id } : { since: firstSince(options), last }) });
   };
 

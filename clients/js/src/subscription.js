@@ -98,22 +98,22 @@ export class Subscription {
       if (request !== this.#request) return;
       request.isSent = true;
       this.#grant = grant;
-      const restart = this.#isOpen || undefined;
-      this.#connection.send('pusher:subscribe', { ...grant, channel: this.name, ...start, ...this.#choice(), restart });
+      // Even a first subscribe may find that the backend has made one.
+      this.#connection.send('pusher:subscribe', { ...grant, channel: this.name, ...start, ...this.#choice(), restart: true });
     } catch (error) {
       if (request === this.#request) this.#refuse(error);
     }
   }
 
-  /** @param {T.Message} message @param {any} data */
-  receive(message, data) {
+  /** @param {T.Message} message @param {any} data @param {boolean} isUnasked It is the backend's subscribe. */
+  receive(message, data, isUnasked) {
     const { event, id } = message;
     const isSuccess = event === 'pusher_internal:subscription_succeeded';
     const isRefusal = event === 'pusher:subscription_error';
     const isRemoval = event === 'crier:unsubscribed';
     if (this.#request?.isCancelled) {
-      if (isSuccess || isRefusal || isRemoval) this.#finishRequest();
-    } else if (isSuccess) this.#open(id, data);
+      if ((isSuccess && !isUnasked) || isRefusal || isRemoval) this.#finishRequest();
+    } else if (isSuccess) this.#open(id, data, !isUnasked && Boolean(this.#request?.isSent));
     else if (isRefusal && this.#isOpen && !this.#request?.isSent) this.#tellOfLateAnswer();
     else if (isRefusal) this.#refuse(failure(data.error, { status: data.status }));
     else if (isRemoval) this.#end(data);
@@ -161,9 +161,8 @@ export class Subscription {
     this.#request = undefined;
   }
 
-  /** @param {string | undefined} id @param {any} data */
-  #open(id, data) {
-    const isAsked = Boolean(this.#request?.isSent);
+  /** @param {string | undefined} id @param {any} data @param {boolean} isAsked */
+  #open(id, data, isAsked) {
     const wasOpen = this.#isOpen;
     if (!isAsked && wasOpen && isAfter(this.#position, id)) this.#tellOfLateAnswer();
     if (!wasOpen) this.#isUnasked = !isAsked;
@@ -172,19 +171,20 @@ export class Subscription {
     for (const holder of this.#with('live')) if (this.#isState || !id || !holder.id) holder.id = id;
     if (isAsked) return this.#begin(this.#finishRequest(), data, true);
     // Those who wait take the backend's subscription, since one of their own might be refused.
-    if (!wasOpen) this.#finishRequest();
+    if (!wasOpen && !this.#request?.isSent) this.#finishRequest();
     const takers = wasOpen ? [] : this.#with('waiting').filter((holder) => !holder.awaitsReplay);
     this.#begin([...this.#with('refused', 'removed'), ...takers], data, false);
   }
 
-  /** The backend's subscribe was taken for the answer to ours, so the holders had no replay. */
+  /** The answer to a subscribe from before a removal was taken for a newer one's, whose holders so had no replay. */
   #tellOfLateAnswer() {
     for (const holder of this.#latest) if (holder.subscribed) holder.emit('gap', { reason: 'resubscribed' });
   }
 
   /** @param {any} error */
   #refuse(error) {
-    const holders = this.#finishRequest();
+    // Some may have taken the backend's subscription since.
+    const holders = this.#finishRequest().filter(({ subscribed, id }) => !subscribed || isAfter(this.#position, id));
     for (const holder of holders) holder.stop('refused');
     if (!(error?.status < 500)) this.#connection.later(() => this.retry(holders));
     for (const holder of holders) holder.emit('error', error);

@@ -5,7 +5,7 @@ import { resume } from '../../../clients/js/pusher-resume.js';
 import { issue, order } from '../auth/orders.js';
 import { inSeconds } from '../auth/tokens.js';
 import { CLIENT_TRANSPORTS, bareClient, follow } from '../support/crier-client.js';
-import { startCrierOn, suiteOwner, uniqueName, waitFor } from '../support/index.js';
+import { seededRandom, sleep, startCrierOn, suiteOwner, uniqueName, waitFor } from '../support/index.js';
 import { startRoute } from '../support/outage.js';
 import { STOCK_TRANSPORTS, connectEcho, connectPusher, nextEvent, record } from '../support/stock.js';
 
@@ -115,6 +115,33 @@ describe('access and receipts', { concurrency: true }, () => {
       assert.deepEqual(holders.map(({ story }) => story), [['resubscribed', 2], ['resubscribed', 2], [2]]);
     });
 
+    test(`${transport}: among seeded orders and drops, each holder is complete or told`, async (t) => {
+      const [sub, name] = ['u', 'private-log'].map((kind) => uniqueName(kind));
+      const random = seededRandom();
+      const route = await startRoute(t, crier);
+      const client = bareClient(t, route, { transport, getToken: () => issue({ sub, channels }) });
+      const holders = [];
+      for (let number = 1; number <= 120; number++) {
+        await crier.publish(name, 'n', number);
+        if (random.chance(0.2)) {
+          const options = random.pick([{}, { last: 3 }, { since: 'start' }]);
+          holders.push(Object.assign(follow(client.hold(name, options)), { options }));
+        }
+        if (random.chance(0.08)) holders[random.int(0, holders.length)]?.channel.release();
+        if (random.chance(0.04)) route.proxy.cut();
+        if (random.chance(0.1)) route.proxy.requestDelay = random.pick([0, 30]);
+        if (random.chance(0.2)) await order(crier, sub, 'subscribe', { channels: [name] });
+        if (random.chance(0.03)) await order(crier, sub, 'unsubscribe', { channels: [name] });
+        await sleep(random.int(0, 8));
+      }
+      assert.ok(holders.some(({ story }) => story.length > 0));
+      for (const { story, options } of holders) {
+        const steps = options.since ? [0, ...story] : story;
+        const isBreak = (step, at) => typeof step === 'number' && typeof steps[at - 1] === 'number' && step !== steps[at - 1] + 1;
+        assert.ok(!steps.some(isBreak), `${JSON.stringify(options)} got ${story}`);
+      }
+    });
+
     test(`${transport}: autoAck waits for listeners in order, and devices stay in step`, async (t) => {
       const sub = uniqueName('u');
       const name = `#server-to-user-${sub}`;
@@ -204,7 +231,51 @@ describe('access and receipts', { concurrency: true }, () => {
     });
   }
 
+  for (const options of [{ since: 'start' }, { last: 2 }]) {
+    test(`a first ${JSON.stringify(options)} that the backend's subscribe overtakes is still replayed`, async (t) => {
+      const [sub, name] = ['u', 'private-log'].map((each) => uniqueName(each));
+      const route = await startRoute(t, crier);
+      const client = bareClient(t, route, { getToken: () => issue({ sub, channels }) });
+      await waitFor(() => client.state === 'connected');
+      for (const number of [1, 2]) await crier.publish(name, 'n', number);
+      route.proxy.holdReplies();
+      await order(crier, sub, 'subscribe', { channels: [name] });
+      const holder = follow(client.hold(name, options));
+      route.proxy.heal();
+      await holder.live();
+      await crier.publish(name, 'n', 3);
+      await holder.upTo(3);
+      assert.deepEqual(holder.story, [1, 2, 3]);
+    });
+  }
+
   for (const kind of ['client', 'add-on']) {
+    test(`${kind}: the backend's subscribe is a gap even if the client's own is never answered`, async (t) => {
+      const [sub, name] = ['u', 'private-log'].map((each) => uniqueName(each));
+      const route = await startRoute(t, crier);
+      const getToken = () => issue({ sub, channels });
+      const client = kind === 'client' ? bareClient(t, route, { getToken }) : resume(await connectPusher(t, route), { getToken });
+      const channel = client.subscribe(name);
+      const story = [];
+      channel.bind('n', (number) => story.push(number));
+      if (kind === 'client') channel.on('gap', ({ reason }) => story.push(reason));
+      else channel.bind('crier:gap', ({ reason }) => story.push(reason));
+      await waitFor(() => channel.subscribed);
+
+      route.down();
+      await waitFor(() => !channel.subscribed);
+      await crier.publish(name, 'n', 1);
+      const holdRequests = () => (route.proxy.requestDelay = 60_000);
+      if (kind === 'client') client.on('state', (state) => state === 'connected' && holdRequests());
+      else client.connection.bind('connected', holdRequests);
+      route.up();
+      await waitFor(() => route.proxy.requestDelay);
+      await order(crier, sub, 'subscribe', { channels: [name] });
+      await crier.publish(name, 'n', 2);
+      await waitFor(() => story.includes(2));
+      assert.deepEqual(story, ['resubscribed', 2]);
+    });
+
     test(`${kind}: refresh() while connecting reaches the connection`, async (t) => {
       const [sub, name] = ['u', 'private-a'].map((each) => uniqueName(each));
       const route = await startRoute(t, crier);
@@ -288,7 +359,7 @@ describe('access and receipts', { concurrency: true }, () => {
       await order(crier, sub, 'subscribe', { channels: [name, granted] });
       for (const each of [name, granted]) await crier.publish(each, 'n', 1);
       await waitFor(() => heard(inbox, 'n').length && heard(unasked, 'n').length);
-      assert.deepEqual(inbox.unread.map(({ event }) => event), ['crier:gap', SUCCEEDED, 'n']);
+      assert.deepEqual(inbox.unread.map(({ event }) => event), ['crier:unasked', 'crier:gap', SUCCEEDED, 'n']);
       assert.deepEqual(unasked.items.map(({ event }) => event), [SUCCEEDED, 'n']);
     });
 
