@@ -184,12 +184,13 @@ static struct state_view *open_view(struct state *state, struct slice choice)
 /* Whether one who had everything up to `position` may have missed a change for good. */
 static bool is_broken_after(const struct state *state, uint64_t position)
 {
-    return position && (position < state->intact_since || position > state->channel->position);
+    return position &&
+           (position < state->intact_since || !state_sync_has_reached(state->sync, position));
 }
 
 static enum gap gap_after(const struct state *state, uint64_t position)
 {
-    bool is_kept = position >= state->kept_since && position <= state->channel->position;
+    bool is_kept = position >= state->kept_since && state_sync_has_reached(state->sync, position);
     return is_kept ? GAP_NOT_RECORDED : GAP_HISTORY_LOST;
 }
 

@@ -169,6 +169,8 @@ struct broker_page {
     /* These are set only by a state. */
     bool has_more;
     uint64_t
+        later_head; /* if it has had no change, a later position may stand for `head` elsewhere */
+    uint64_t
         kept_since; /* if not 0, from here to `start` it may have missed changes, but lost none */
 };
 

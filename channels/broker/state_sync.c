@@ -16,6 +16,7 @@ struct state_sync {
     struct broker_subscription *subscription; /* NULL if that is the owner's */
     struct timer retry;
     uint64_t position;
+    uint64_t later_head; /* as in the page of the latest confirmation */
     /* A load reads the keys up to `load_end`. Later changes come live. */
     uint64_t loaded_to, load_end;
     bool is_ready, is_loading, is_reading;
@@ -100,6 +101,7 @@ static void on_page(void *context, const char *error, const struct broker_page *
         load_page(sync, page);
     } else {
         sync->wants_confirmation = false;
+        sync->later_head = page->later_head;
         sync->listener->confirmed(sync->owner);
     }
     read_next(sync);
@@ -186,6 +188,11 @@ bool state_sync_is_live(const struct state_sync *sync)
 uint64_t state_sync_position(const struct state_sync *sync)
 {
     return sync->position;
+}
+
+bool state_sync_has_reached(const struct state_sync *sync, uint64_t position)
+{
+    return position <= sync->position || position <= sync->later_head;
 }
 
 void state_sync_confirm(struct state_sync *sync)

@@ -53,6 +53,9 @@ bool state_sync_is_live(const struct state_sync *sync);
 /* The position of the latest change that was passed on, or at which the load began. */
 uint64_t state_sync_position(const struct state_sync *sync);
 
+/* Whether the copy is no older than a position that any worker gave out before `confirmed`. */
+bool state_sync_has_reached(const struct state_sync *sync, uint64_t position);
+
 /* Asks for `confirmed`, which takes a round trip to the store. */
 void state_sync_confirm(struct state_sync *sync);
 

@@ -216,6 +216,7 @@ bool redis_chain_state_page(const struct redis_chain *chain, struct slice entrie
                             struct buffer *storage, struct broker_page *page)
 {
     uint64_t kept_since = later(chain->known_since, chain->epoch);
+    page->later_head = chain->stored ? 0 : redis_chain_head(chain, 0);
     page->kept_since = chain->gaps->are_rollbacks ? 0 : kept_since;
     page->start = later(kept_since, gap_between(chain, 0, page->head));
     if (page->start > page->head)

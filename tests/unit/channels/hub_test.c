@@ -134,13 +134,16 @@ static struct {
     const struct broker_ops *real;
     broker_page_fn *done;
     size_t started, before_first_page;
+    uint64_t later_head; /* put into each page */
 } reads;
 
 static void on_counted_page(void *context, const char *error, const struct broker_page *page)
 {
     if (!reads.before_first_page)
         reads.before_first_page = reads.started;
-    reads.done(context, error, page);
+    struct broker_page changed = *page;
+    changed.later_head = reads.later_head;
+    reads.done(context, error, &changed);
 }
 
 static void count_read(struct broker *broker, const struct broker_query *query,
@@ -200,6 +203,22 @@ TEST(a_late_break_reaches_the_readers_of_a_state_and_those_who_resume)
     assert_int_equal(one.gaps, 2);
 }
 
+TEST(a_state_with_no_change_resumes_from_the_later_head_of_another_worker)
+{
+    one.rules[0].kind = RULE_STATE;
+    one.broker->ops->reconfigure(one.broker);
+    hub_unsubscribe(one.hub, &one.subscriber, SLICE("a"));
+    count_reads();
+    subscribe((struct hub_request){0});
+    RUN_UNTIL(one.answers);
+    reads.later_head = one.position + 1000;
+    for (size_t past = 0; past <= 1; past++) {
+        subscribe((struct hub_request){.since = reads.later_head + past});
+        RUN_UNTIL(one.answers == 2 + past && backlog_empty(&one.subscriber.backlog));
+        assert_int_equal(one.gaps, past);
+    }
+}
+
 TEST(a_crowd_of_states_is_not_loaded_before_their_size_is_known)
 {
     enum {
@@ -236,6 +255,9 @@ int main(void)
             close_one),
         cmocka_unit_test_setup_teardown(
             a_late_break_reaches_the_readers_of_a_state_and_those_who_resume, open_one, close_one),
+        cmocka_unit_test_setup_teardown(
+            a_state_with_no_change_resumes_from_the_later_head_of_another_worker, open_one,
+            close_one),
         cmocka_unit_test_setup_teardown(a_crowd_of_states_is_not_loaded_before_their_size_is_known,
                                         open_one, close_one),
     };

@@ -153,9 +153,21 @@ TEST(another_shards_gap_counts_only_before_an_own_gap_or_an_arrival)
     assert_int_equal(redis_chain_head(&chain, 0), NOON + 200);
 }
 
+TEST(only_a_state_with_no_change_has_a_later_head)
+{
+    struct broker_page page = {.head = redis_chain_head(&chain, NOON - HOUR)};
+    assert_int_equal(page.head, NOON - HOUR);
+    assert_true(redis_chain_state_page(&chain, SLICE(""), &storage, &page));
+    assert_int_equal(page.later_head, NOON);
+    page.head = chain.stored = NOON - 5;
+    assert_true(redis_chain_state_page(&chain, SLICE(""), &storage, &page));
+    assert_int_equal(page.later_head, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(only_a_state_with_no_change_has_a_later_head, reset, reset),
         cmocka_unit_test_setup_teardown(an_envelope_is_whole_or_refused, reset, reset),
         cmocka_unit_test_setup_teardown(
             a_time_id_is_good_only_while_an_event_after_it_would_have_left_a_head, reset, reset),
