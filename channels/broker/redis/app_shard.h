@@ -20,7 +20,7 @@ struct redis_shard_view {
      * that time with a gap. */
     bool awaits_recorder;
     bool evicts;       /* Redis has evicted keys */
-    bool has_function; /* `crier_publish` was last seen to have these rules */
+    bool has_function; /* the function library was last seen to be this build's */
 };
 
 /* A `view` is borrowed until its `down`. None of these may call back into the app's user. */

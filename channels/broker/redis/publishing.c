@@ -1,13 +1,11 @@
 #include "channels/broker/redis/publishing.h"
 
-#include "base/loop.h"
 #include "channels/broker/redis/app_shard.h"
 #include "channels/broker/redis/calls.h"
 #include "channels/names/channel_name.h"
 
 enum {
     MAX_BACKLOG_BYTES = 64 * 1024 * 1024,
-    BURST_EVENTS = 3,
     NO_ROOM = -1 /* as in lua/events.lua */
 };
 
@@ -28,14 +26,6 @@ struct publish {
     bool heard;
     size_t unanswered, count;
     struct event events[];
-};
-
-/* One event that goes through `crier_publish`. It is kept in case that has just gone. */
-struct function_call {
-    struct redis_app *app;
-    struct publish *publish;
-    struct broker_publication publication;
-    char text[]; /* the prefix, the channel and the payload */
 };
 
 /* A claim or a clearing. */
@@ -59,6 +49,13 @@ static const struct history_rule *rule_for(const struct redis_app *app, unsigned
     return redis_rules_match(redis_rules_of(app->app_shards, slot), channel);
 }
 
+static void take_position(const struct event *event, uint64_t position)
+{
+    bool is_refused = position == (uint64_t)NO_ROOM;
+    if (event->outcome)
+        *event->outcome = (struct broker_outcome){is_refused ? 0 : position, is_refused};
+}
+
 static void take_outcomes(struct event *first, const redisReply *reply)
 {
     struct publish *publish = first->publish;
@@ -68,10 +65,7 @@ static void take_outcomes(struct event *first, const redisReply *reply)
     for (struct event *event = first; event < publish->events + publish->count; event++) {
         if (event->group != first->group || event->is_left_out)
             continue;
-        uint64_t position = redis_reply_number(reply, index++);
-        bool is_refused = position == (uint64_t)NO_ROOM;
-        if (event->outcome)
-            *event->outcome = (struct broker_outcome){is_refused ? 0 : position, is_refused};
+        take_position(event, redis_reply_number(reply, index++));
     }
 }
 
@@ -159,80 +153,38 @@ static void send_group(struct redis_app *app, struct publish *publish, size_t fi
     buffer_free(&form);
 }
 
-static void on_function_reply(void *context, const char *error, const redisReply *reply)
+static void on_stored(void *context, const char *error, const redisReply *reply)
 {
-    struct function_call *call = context;
-    struct event *event = call->publish->events;
-    uint64_t position = 0;
-    if (error && (strstr(error, "Function not found") || strstr(error, "no crier app")))
-        send_group(call->app, call->publish, 0, &call->publication, SLICE(""));
-    else if (reply && !slice_to_u64(redis_reply_text(reply), &position))
-        redis_mark_loss(call->app, call->publication.channel); /* it had other rules */
-    if (event->outcome)
-        event->outcome->position = position;
-    on_published(event, event->is_sent ? NULL : error, NULL);
-    free(call);
+    if (reply)
+        take_position(context, (uint64_t)reply->integer);
+    on_published(context, error, NULL);
 }
 
-static void call_function(struct redis_app *app, struct publish *publish,
-                          const struct broker_publication *publication)
-{
-    struct slice prefix = slice_of(app->options->prefix);
-    struct slice channel = publication->channel, payload = publication->payload;
-    struct function_call *call = xmalloc(sizeof *call + prefix.len + channel.len + payload.len);
-    struct slice key = {call->text, prefix.len + channel.len};
-    *call = (struct function_call){
-        app,
-        publish,
-        {.channel = slice_skip(key, prefix.len), .payload = {key.data + key.len, payload.len}}};
-    memcpy(call->text, prefix.data, prefix.len);
-    memcpy(call->text + prefix.len, channel.data, channel.len);
-    memcpy(call->text + key.len, payload.data, payload.len);
-    publish->unanswered++;
-    redis_op_send(app->calls, &(struct redis_op){
-                                  .slot = publish->events->slot,
-                                  .words = RESP_WORDS(SLICE("FCALL"), SLICE("crier_publish"),
-                                                      SLICE("1"), key, payload, SLICE("counted")),
-                                  .done = on_function_reply,
-                                  .context = call});
-}
-
-/* Whether this turn has brought several events in a row for `slot`, so that more are likely. The
- * script stores a run on one channel with the commands of a single event. */
-static bool is_in_burst(unsigned slot)
-{
-    static struct {
-        uint64_t turn_ms;
-        unsigned slot, events;
-    } run;
-    bool goes_on = run.turn_ms == loop_now_ms() && run.slot == slot;
-    run.events = goes_on ? run.events + 1 : 1;
-    run.turn_ms = loop_now_ms();
-    run.slot = slot;
-    return run.events > BURST_EVENTS;
-}
-
-/* A script sets itself up anew at each call, which pays only if events share it. So a lone event
- * goes by a plain command or by the function, where it can. */
-static bool send_alone(struct redis_app *app, struct publish *publish,
+/* Most requests have one event, which takes a shorter way if it can. */
+static bool send_alone(struct redis_app *app, struct event *event,
                        const struct broker_publication *publication)
 {
-    unsigned slot = publish->events->slot;
-    struct slice channel = publication->channel;
-    const struct history_rule *rule = publication->transient ? NULL : rule_for(app, slot, channel);
-    if (redis_calls_are_gathering(app->calls, slot))
-        return false;
+    struct slice channel = publication->channel, payload = publication->payload;
+    const struct history_rule *rule =
+        publication->transient ? NULL : rule_for(app, event->slot, channel);
     if (!rule) {
-        relay(app, publish->events, publication);
-        return true;
+        bool would_overtake = redis_calls_are_gathering(app->calls, event->slot);
+        if (!would_overtake)
+            relay(app, event, publication);
+        return !would_overtake;
     }
-    if (rule->kind != RULE_HISTORY || publication->origin != BROKER_FROM_BACKEND ||
-        channel_is_internal(channel) || !publication->payload.len ||
-        publication->payload.len > app->options->max_payload_bytes ||
-        !redis_view_of(app->app_shards, slot)->has_function || is_in_burst(slot))
-        return false;
-    call_function(app, publish, publication);
-    return true;
+    struct buffer form = {0};
+    bool is_valid = envelope_add_event_form(&form, publication->origin, rule,
+                                            payload_limit(app, channel), &payload);
+    if (is_valid) {
+        event->publish->unanswered++;
+        redis_op_send(app->calls,
+                      &(struct redis_op){"events", "store", event->slot,
+                                         RESP_WORDS(channel, buffer_slice(&form), payload),
+                                         .only_stores = true, .done = on_stored, .context = event});
+    }
+    buffer_free(&form);
+    return is_valid;
 }
 
 void redis_publish(struct broker *broker, const struct broker_publication *publications,
@@ -259,7 +211,7 @@ void redis_publish(struct broker *broker, const struct broker_publication *publi
     if (refusal || !count) {
         publish->unanswered++;
         redis_op_refuse(app->calls, refusal, on_published, first);
-    } else if (count > 1 || idempotency_key.len || !send_alone(app, publish, publications)) {
+    } else if (count > 1 || idempotency_key.len || !send_alone(app, first, publications)) {
         for (size_t i = 0; i < count; i++)
             if (!publish->events[i].is_sent)
                 send_group(app, publish, i, publications, idempotency_key);

@@ -124,7 +124,8 @@ const SHARDS_LOAD = {
     const figures = [];
     for (const [route, label, measure] of [
       ['http', 'HTTP', saturatedCosts],
-      ['fcall', 'FCALL', costs(2 * FCALLS_A_SECOND)],
+      ['fcall', 'FCALL, 20,000 a second', costs(2 * FCALLS_A_SECOND)],
+      ['fcall', 'FCALL, as many as are taken', saturatedCosts],
     ]) {
       const alone = await session.measure('crier', { ...MANY, route }, measure, `${route}/redis`);
       const shared = await session.measure('crier', { ...MANY, route, broker: 'cluster' }, measure, `${route}/cluster`);

@@ -1,7 +1,7 @@
 -- What histories and states share: a channel's keys, its head, and the entries that envelope.h reads.
 
 local call = import('call')
-local pack, byte = struct.pack, string.byte
+local pack, byte, find = struct.pack, string.byte, string.find
 local channel = { KEYED = 16 }
 
 local HASH_SIGN, ENTRY_MARK = 35, 255
@@ -11,7 +11,7 @@ local RENEW_AFTER_MS = 30 * 60 * 1000
 -- What starts the keys of the channel `name`, which lie in the slot of the prefix and the name.
 function channel.base(name)
   local prefix = call.prefix
-  if byte(name) == HASH_SIGN and (name:find('{', 1, true) or name:find('}', 1, true)) then
+  if byte(name) == HASH_SIGN and (find(name, '{', 1, true) or find(name, '}', 1, true)) then
     return prefix .. '!{' .. import('hash_tag')(prefix .. name) .. '}' .. name .. ':'
   end
   return prefix .. '!{' .. prefix .. name .. '}'

@@ -36,6 +36,11 @@ local function publish_one(name, form, payload)
   return store.store(name, limits, origin, payload, key) or NO_ROOM
 end
 
+-- The usual call: one event of a stored channel. Returns its position, or NO_ROOM.
+function events.store(name, form, payload)
+  return call.refusal() or publish_one(name, form, payload)
+end
+
 -- Publishes events, all or none. After `once`, an idempotency key or nothing, come each one's channel,
 -- form and payload. Returns how many workers listen to the first, if it is not stored; then each one's
 -- position.

@@ -15,15 +15,14 @@ local function start()
 end
 
 redis.register_function('crier_publish', function(keys, arguments)
-  local is_counted = arguments[2] == 'counted'
-  if #keys ~= 1 or #arguments ~= (is_counted and 2 or 1) then
+  if #keys ~= 1 or #arguments ~= 1 then
     return redis.error_reply('ERR usage: FCALL crier_publish 1 PREFIX+CHANNEL PAYLOAD')
   end
   if not publish then
     start()
   end
   local result = publish(keys[1], arguments[1])
-  if not is_counted and type(result) ~= 'table' then
+  if type(result) ~= 'table' then
     counts[call.prefix] = (counts[call.prefix] or 0) + 1
   end
   return result

@@ -13,12 +13,12 @@ call.incarnation, call.number, call.reporting = ARGV[3], ARGV[4], ARGV[5]
 
 local results, count, at, last = {}, 0, 6, #ARGV
 while at <= last do
-  local module, stop = import(ARGV[at]), at + 2 + ARGV[at + 2]
-  if call.flush and ARGV[at + 1] ~= 'publish' then
+  local module, name, stop = import(ARGV[at]), ARGV[at + 1], at + 2 + ARGV[at + 2]
+  if name ~= 'store' and name ~= 'publish' and call.flush then
     call.flush()
   end
   call.first, call.last = at + 3, stop
-  local succeeded, result = pcall(module[ARGV[at + 1]], unpack(ARGV, at + 3, math.min(stop, at + MAX_PASSED)))
+  local succeeded, result = pcall(module[name], unpack(ARGV, at + 3, stop - at < MAX_PASSED and stop or at + MAX_PASSED))
   if not succeeded and type(result) ~= 'table' then
     result = { err = result }
   end
