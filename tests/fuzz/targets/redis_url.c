@@ -9,7 +9,7 @@ void fuzz_redis_url(struct slice input)
     struct redis_url url;
     struct error error;
     if (redis_url_parse(text, &url, &error)) {
-        require(url.address_count == 1 || (url.address_count && url.master_name));
+        require(url.address_count == 1 || (url.address_count && (url.master_name || url.cluster)));
         for (size_t i = 0; i < url.address_count; i++)
             require(strstr(redis_address_text(&url.addresses[i]).text, url.addresses[i].host));
         redis_url_free(&url);

@@ -7,6 +7,7 @@
 #include <libwebsockets.h>
 
 #include "base/alloc.h"
+#include "base/loop.h"
 #include "base/utf8.h"
 #include "server/client/admission.h"
 #include "server/http/http2_state.h"
@@ -18,7 +19,8 @@
 
 enum {
     BYTES_A_TURN = 128,
-    MAX_TURNS_TO_CLOSE = 1000
+    MAX_TURNS_TO_CLOSE = 1000,
+    MAX_COMMAND_WAIT_MS = 50 * 1000
 };
 
 static void open_net(void)
@@ -122,7 +124,9 @@ void fuzz_irc(struct slice input)
     fuzz_app_open();
     irc_roster_open();
     converse(&irc_service, SLICE_NONE, input, check_irc_lines);
+    /* The lines of a client that has gone are still carried out, and NICK may wait for a timer. */
+    for (uint64_t start_ms = loop_now_ms(); connections_count(); fuzz_turn(1))
+        require(loop_now_ms() - start_ms < MAX_COMMAND_WAIT_MS);
     irc_roster_close();
     fuzz_app_close();
-    require(connections_count() == 0);
 }
