@@ -15,36 +15,39 @@ export const ACCEPTED = 'accepted';
 export const UNCERTAIN = 'uncertain';
 /** Accepted after a retry, with the store losing its data, and so the idempotency key, between. */
 export const REPUBLISHED = 'republished';
+/** Accepted by a node of a cluster that had to pass it on, and was killed in that instant. It is told when that returns. */
+export const STRANDED = 'stranded';
 
 function checkRoute(seen, route, ledger, { complete, toldLate, repeatedAfterGap }) {
   const mustBeComplete = complete.includes(route);
-  const lastNotice = toldLate.includes(route) ? seen.findLastIndex((item) => 'gap' in item) : -1;
+  const lastNotice = seen.findLastIndex((item) => 'gap' in item);
   const problems = [];
   let latest = -1;
   let told = false;
   let mayStepBack = false;
-  const accountUpTo = (next) => {
+  const accountUpTo = (next, place) => {
+    const isExcused = (outcome) => outcome === UNCERTAIN || (outcome === STRANDED && place < lastNotice);
     const missed = [];
-    for (let n = latest + 1; n < next; n++) if (ledger[n] !== UNCERTAIN) missed.push(n);
+    for (let n = latest + 1; n < next; n++) if (!isExcused(ledger[n])) missed.push(n);
     if (missed.length === 0 || (told && !mustBeComplete)) return;
     problems.push(`${route} ${missed[0]} to ${missed.at(-1)} ${told ? 'lost, though stored' : 'lost silently'}`);
   };
 
   for (const [place, item] of seen.entries()) {
-    told ||= 'gap' in item || place < lastNotice;
+    told ||= 'gap' in item || (toldLate.includes(route) && place < lastNotice);
     mayStepBack ||= item === STARTED_OVER || ('gap' in item && repeatedAfterGap.includes(route));
     if (item.route !== route) continue;
     if (!(item.n in ledger)) {
       problems.push(`${route} ${item.n} was never published`);
     } else if (item.n > latest || mayStepBack) {
-      accountUpTo(item.n);
+      accountUpTo(item.n, place);
       latest = item.n;
       told = mayStepBack = false;
     } else if (item.n < latest || ledger[item.n] !== REPUBLISHED) {
       problems.push(`${route} ${item.n} came after ${latest}`);
     }
   }
-  accountUpTo(ledger.length);
+  accountUpTo(ledger.length, seen.length);
   return problems;
 }
 

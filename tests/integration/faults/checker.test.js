@@ -1,7 +1,7 @@
 // The fault tests are only as good as their checker.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ACCEPTED, REPUBLISHED, STARTED_OVER, UNCERTAIN, findBreaches } from './checker.js';
+import { ACCEPTED, REPUBLISHED, STARTED_OVER, STRANDED, UNCERTAIN, findBreaches } from './checker.js';
 import { clientDrops } from './faults.js';
 import { NumberedEvents } from './numbered-events.js';
 import { EMBEDDED } from './site.js';
@@ -57,6 +57,14 @@ test('only a channel without history may start over, and only on a new connectio
   assert.deepEqual(check([0, 1, 2, STARTED_OVER, 1, 2, 3], accepted(4), plain), []);
   assert.deepEqual(check([0, 1, STARTED_OVER, 2, 1, 3], accepted(4), plain), ['http 1 came after 2']);
   assert.deepEqual(check([0, 1, STARTED_OVER, 2, 3]), ['a gap, started over, at place 2']);
+});
+
+test('a stranded event may be told late, but must be told, and excuses no other', () => {
+  const ledger = [ACCEPTED, STRANDED, ACCEPTED, ACCEPTED];
+  const told = { gaps: [TOLD.gap] };
+  assert.deepEqual(check([0, 2, TOLD, 3], ledger, told), []);
+  assert.deepEqual(check([TOLD, 0, 2, 3], ledger, told), ['http 1 to 1 lost silently']);
+  assert.deepEqual(check([0, 3, TOLD], ledger, told), ['http 2 to 2 lost silently']);
 });
 
 test('a stronger promise accepts no excuse', () => {

@@ -253,9 +253,12 @@ const redisNodeReturn = {
   name: 'a dead node comes back',
   harm: UNRECORDED,
   losesLink: true,
-  async strike({ site: { redis: cluster, shards } }) {
+  async strike({ site: { redis: cluster, shards }, workloads }) {
     const node = cluster.nodes.find(({ child }) => child.status) ?? (await cluster.replicaOf(shards.struckMaster));
+    const backends = workloads.flatMap(({ publishers }) => publishers).filter(({ channel }) => shards.entryFor(channel) === node);
+    const killedAt = Date.now();
     await node.restart();
+    for (const backend of backends) backend.noteStranded(killedAt);
     await cluster.settled();
   },
 };

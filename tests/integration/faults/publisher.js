@@ -1,11 +1,12 @@
 // Backends that publish numbered events, each route one at a time, and note what became of them.
 import { randomUUID } from 'node:crypto';
 import { defer, sleep } from '../support/index.js';
-import { ACCEPTED, REPUBLISHED, UNCERTAIN } from './checker.js';
+import { ACCEPTED, REPUBLISHED, STRANDED, UNCERTAIN } from './checker.js';
 
 export const EVENT = 'numbered';
 
 const RETRY_MS = 30;
+const BUS_DELAY_MS = 250;
 
 export const fcall = (redis, channel, event, data = '', extra = {}) =>
   redis.command('FCALL', 'crier_publish', 1, `crier:${channel}`, JSON.stringify({ event, data, ...extra }));
@@ -67,6 +68,14 @@ export class Publisher {
       }
     });
     defer(owner, () => (this.#running = false));
+  }
+
+  /** The node that takes its plain PUBLISH, and is no longer the channel's master, was killed at `time`. */
+  noteStranded(time) {
+    const ledger = this.ledgers.publish;
+    for (const [n, sentAt] of this.times.publish.entries()) {
+      if (ledger[n] === ACCEPTED && Math.abs(sentAt - time) < BUS_DELAY_MS) ledger[n] = STRANDED;
+    }
   }
 
   async stop() {

@@ -3,6 +3,7 @@
 // A workload is a class with:
 //   static settings           what it needs of every node; a setting that several have is repeated
 //   start(owner, trial)       starts its clients and publishers, on trial.site.channels(STEM...)
+//   publishers                its Publishers
 //   subscribers               clients that a fault may `drop(how, awayMs)`
 //   watchProgress(isWatched)  gives a function that lists whoever has since had nothing new on such a channel
 //   stop()                    ends the publishing
