@@ -103,7 +103,8 @@ describe('a full worker', { concurrency: 4 }, () => {
       upgrade(socket).then(() => send(socket, Buffer.concat(subscribes(index)))),
     );
     await waitFor(async () => (await crier.metric('crier_refusals_total{kind="subscribe"}')) === 300);
-    assert.equal(await crier.metric('crier_subscriptions'), 500);
+    // A refusal does not wait for Redis, as those that were let in do.
+    await waitFor(async () => (await crier.metric('crier_subscriptions')) === 500);
     assert.equal((await crier.redis.command('PUBSUB', 'CHANNELS', 'crier:c-*')).length, 500);
 
     const idle = await connect(t, crier);
