@@ -15,7 +15,8 @@ set(event_path
     command_queue_add_message command_queue_afford_message command_queue_free command_receive
     deliver_message deliver_oldest deliver_published deliver_waiting drop_command first_match
     glob_match hub_is_subscribed lws_engine_give_turn lws_engine_read memory_history_rule
-    memory_is_up memory_publish on_event on_published on_readable on_ready queue_without report
+    memory_is_up memory_publish on_event on_published on_readable on_ready queue_without read_socket
+    report
     run_commands slice_split socket_id_format socket_id_parse socket_stop_waiting subscription_find
     websocket_drop_partial write_control_frame
     # From Redis

@@ -14,7 +14,8 @@ enum {
     PLAIN_READ_BYTES = 132,
     /* Later versions of lws close a socket if ten reads do not finish a TLS record. */
     TLS_READ_BYTES = LWS_LIBRARY_VERSION_NUMBER < 4002000 ? PLAIN_READ_BYTES : 1700,
-    MAX_READS_A_TURN = 512,
+    MAX_READS_A_TURN = 64,
+    MAX_PACED_READS_A_TURN = 512,
     MAX_UPGRADE_STEPS = 4,
     MAX_HEAD_BYTES = 512,
 };
@@ -258,7 +259,7 @@ void lws_engine_give_turn(struct tcp_socket *tcp)
 void lws_engine_read(struct tcp_socket *tcp)
 {
     /* lws reads one small buffer a call, so a long message would take a turn for each. */
-    int reads = 0;
+    int reads = 0, most = tcp->sends_in_bulk ? MAX_PACED_READS_A_TURN : MAX_READS_A_TURN;
     do {
         has_read = false;
         serve(tcp, LWS_POLLIN);
@@ -266,8 +267,8 @@ void lws_engine_read(struct tcp_socket *tcp)
             return;
         websocket_after_read(tcp);
         lws_engine_give_turn(tcp);
-    } while (has_read && !tcp->socket.is_broken && websocket_is_mid_message(tcp) &&
-             ++reads < MAX_READS_A_TURN);
+    } while (has_read && !tcp->socket.is_broken && websocket_is_mid_message(tcp) && ++reads < most);
+    tcp->sends_in_bulk = reads >= MAX_READS_A_TURN;
 }
 
 void lws_engine_release(struct tcp_socket *tcp)

@@ -8,14 +8,15 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "server/net/first_reads.h"
 #include "server/net/lws.h"
 #include "server/net/output.h"
+#include "server/net/paced_reads.h"
 #include "server/net/poller.h"
 #include "server/net/socket_wait.h"
 #include "server/net/tls_stream.h"
 
 enum {
+    BULK_BYTES = 8 * 1024,
     READ_BYTES = 64 * 1024,
     FREEING_SLICE_US = 4000, /* of a turn, when a crowd leaves */
 };
@@ -97,7 +98,7 @@ static void abort_tcp(struct socket *socket)
 
 static void update_watch(struct tcp_socket *tcp)
 {
-    bool is_reading = !tcp->is_paused && !tcp->has_input_ended && !tcp->awaits_first_read;
+    bool is_reading = !tcp->is_paused && !tcp->has_input_ended && !tcp->awaits_read;
     uint8_t wanted = (is_reading ? EPOLLIN : 0) | (tcp->is_full ? EPOLLOUT : 0);
     if (wanted != tcp->watched && !tcp->socket.is_broken)
         poller_change(tcp->socket.fd, wanted);
@@ -324,6 +325,7 @@ static bool read_plain(struct tcp_socket *tcp)
 {
     static char input[READ_BYTES];
     ssize_t got = recv(tcp->socket.fd, input, sizeof input, 0);
+    tcp->sends_in_bulk = got >= BULK_BYTES;
     if (got > 0)
         deliver(&tcp->socket, (struct slice){input, (size_t)got});
     else if (got < 0 && errno != EAGAIN && errno != EINTR)
@@ -337,6 +339,7 @@ static bool read_tls(struct tcp_socket *tcp)
     bool has_ended = false;
     for (size_t total = 0; total < READ_BYTES; total += TLS_RECORD_BYTES) {
         struct slice bytes = tls_stream_peek(tcp, &has_ended);
+        tcp->sends_in_bulk = total + bytes.len >= BULK_BYTES;
         /* What was written before the handshake ended. */
         if (socket->is_blocked && !tcp->is_full && !socket->is_broken &&
             tls_stream_is_established(tcp))
@@ -350,25 +353,26 @@ static bool read_tls(struct tcp_socket *tcp)
     return has_ended;
 }
 
-static void on_ready(void *item, uint32_t events);
-
-static void start_first_read(int fd)
+static void read_socket(struct tcp_socket *tcp)
 {
-    struct tcp_socket *tcp = poller_item(fd);
-    if (!tcp || !tcp->awaits_first_read)
-        return;
-    tcp->awaits_first_read = false;
     tcp->has_been_read = true;
-    update_watch(tcp);
-    on_ready(tcp, EPOLLIN);
+    if (tcp->is_websocket && !tcp->has_failed)
+        lws_engine_read(tcp);
+    else if ((tcp->is_tls ? read_tls(tcp) : read_plain(tcp)) && !tcp->socket.is_broken)
+        on_input_ended(tcp);
+    if (tcp->sends_in_bulk)
+        paced_reads_count_bulk();
 }
 
-static bool takes_first_read(struct tcp_socket *tcp)
+static void start_paced_read(int fd)
 {
-    tcp->has_been_read = first_read_may_start(tcp->socket.fd, tcp->is_tls);
-    tcp->awaits_first_read = !tcp->has_been_read;
+    struct tcp_socket *tcp = poller_item(fd);
+    if (!tcp || !tcp->awaits_read)
+        return;
+    tcp->awaits_read = false;
     update_watch(tcp);
-    return tcp->has_been_read;
+    if (tcp->watched & EPOLLIN)
+        read_socket(tcp);
 }
 
 static void on_ready(void *item, uint32_t events)
@@ -379,14 +383,15 @@ static void on_ready(void *item, uint32_t events)
     if (tcp->socket.is_broken)
         return;
     if (!(events & tcp->watched & EPOLLIN)) {
-        if (events & (EPOLLERR | EPOLLHUP))
+        /* What a client sent in bulk before it went is still read. */
+        if (events & (EPOLLERR | EPOLLHUP) && !(tcp->awaits_read && tcp->has_been_read))
             tcp_close(tcp);
-    } else if (!tcp->has_been_read && !takes_first_read(tcp)) {
-        return;
-    } else if (tcp->is_websocket && !tcp->has_failed) {
-        lws_engine_read(tcp);
-    } else if ((tcp->is_tls ? read_tls(tcp) : read_plain(tcp)) && !tcp->socket.is_broken) {
-        on_input_ended(tcp);
+    } else if ((tcp->has_been_read && !tcp->sends_in_bulk) ||
+               paced_read_may_start(tcp->socket.fd, !tcp->has_been_read && !tcp->is_tls)) {
+        read_socket(tcp);
+    } else {
+        tcp->awaits_read = true;
+        update_watch(tcp);
     }
 }
 
@@ -416,7 +421,7 @@ bool tcp_has_chosen_http2(const struct socket *socket)
 
 bool tcp_open(struct error *error)
 {
-    first_reads_open(start_first_read);
+    paced_reads_open(start_paced_read);
     return poller_open(on_ready, error);
 }
 
@@ -429,7 +434,7 @@ static void break_item(void *item)
 
 void tcp_close_all(void)
 {
-    first_reads_close();
+    paced_reads_close();
     poller_each(break_item);
     while (broken.len)
         free_broken(&free_task);

@@ -19,7 +19,8 @@ struct tcp_socket {
     bool is_paused : 1;
     bool has_input_ended : 1;
     bool has_been_read : 1;
-    bool awaits_first_read : 1; /* see first_reads.h */
+    bool sends_in_bulk : 1; /* its last read was large */
+    bool awaits_read : 1;   /* see paced_reads.h */
 
     /* For a WebSocket. */
     bool is_websocket : 1;

@@ -1,4 +1,4 @@
-#include "server/net/first_reads.h"
+#include "server/net/paced_reads.h"
 
 #include <sys/socket.h>
 
@@ -10,6 +10,7 @@
 enum {
     SLICE_US = 4000, /* of a turn */
     MIN_READS = 32,  /* so that they get on even if the worker is kept off its core */
+    BULK_READS = 16, /* that a large one counts as */
     GROUPS = 256,
     PEEK_BYTES = 96,
 };
@@ -21,6 +22,7 @@ struct waiter {
 
 static void (*start)(int fd);
 static struct fair_group groups[GROUPS];
+static uint64_t count; /* of this turn's reads */
 static struct list queue = LIST_INITIALIZER(queue);
 
 static struct waiter *next_waiter(void)
@@ -31,7 +33,7 @@ static struct waiter *next_waiter(void)
 
 static bool has_time_in_this_turn(void)
 {
-    static uint64_t turn_ms, deadline_us, count;
+    static uint64_t turn_ms, deadline_us;
     uint64_t now_us = clock_steady_us();
     if (turn_ms != loop_now_ms()) {
         turn_ms = loop_now_ms();
@@ -63,23 +65,28 @@ static struct fair_group *group_of(int fd)
     return &groups[table_hash(method_and_path.data, method_and_path.len) % GROUPS];
 }
 
-void first_reads_open(void (*new_start)(int fd))
+void paced_reads_open(void (*new_start)(int fd))
 {
     start = new_start;
 }
 
-bool first_read_may_start(int fd, bool is_tls)
+bool paced_read_may_start(int fd, bool starts_request)
 {
     if (list_empty(&queue) && has_time_in_this_turn())
         return true;
     struct waiter *waiter = xmalloc(sizeof *waiter);
     *waiter = (struct waiter){.fd = fd};
-    fair_queue_push(&queue, is_tls ? groups : group_of(fd), &waiter->link);
+    fair_queue_push(&queue, starts_request ? group_of(fd) : groups, &waiter->link);
     task_defer(&task);
     return false;
 }
 
-void first_reads_close(void)
+void paced_reads_count_bulk(void)
+{
+    count += BULK_READS;
+}
+
+void paced_reads_close(void)
 {
     task_cancel(&task);
     for (struct waiter *waiter; (waiter = next_waiter());)
