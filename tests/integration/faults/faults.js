@@ -253,7 +253,7 @@ const redisNodeReturn = {
   name: 'a dead node comes back',
   harm: UNRECORDED,
   losesLink: true,
-  async strike({ site: { redis: cluster, shards }, workloads }) {
+  async strike({ site: { redis: cluster, shards }, workloads = [] }) {
     const node = cluster.nodes.find(({ child }) => child.status) ?? (await cluster.replicaOf(shards.struckMaster));
     const backends = workloads.flatMap(({ publishers }) => publishers).filter(({ channel }) => shards.entryFor(channel) === node);
     const killedAt = Date.now();
