@@ -254,7 +254,9 @@ describe('access and receipts', { concurrency: true }, () => {
       const [sub, name] = ['u', 'private-log'].map((each) => uniqueName(each));
       const route = await startRoute(t, crier);
       const getToken = () => issue({ sub, channels });
-      const client = kind === 'client' ? bareClient(t, route, { getToken }) : resume(await connectPusher(t, route), { getToken });
+      // Else it may fall back to long-poll while the route is down, and its polls would be held too.
+      const options = { getToken, transport: 'websocket' };
+      const client = kind === 'client' ? bareClient(t, route, options) : resume(await connectPusher(t, route), { getToken });
       const channel = client.subscribe(name);
       const story = [];
       channel.bind('n', (number) => story.push(number));
